@@ -1,0 +1,42 @@
+"""MSDP's masking and decoder (§4.1)."""
+
+import torch
+from torch import Tensor, nn
+
+from modules.msdp.encoder import MultisensoryEncoder
+from modules.nn.transformer import transformer
+
+
+def choose_visible(batch: int, is_vision: Tensor, mask_ratio: float) -> Tensor:
+    """The tokens that each sample keeps, `(B, kept)`. One is always from vision, if there is any."""
+    kept = max(1, round(len(is_vision) * (1 - mask_ratio)))
+    rank, anchor = torch.rand(2, batch, len(is_vision), device=is_vision.device)
+    return rank.scatter(1, (anchor + is_vision).argmax(1, keepdim=True), 2.0).topk(kept).indices
+
+
+class Decoder(nn.Module):
+    """Predicts every sensor from the visible tokens and, if `actions` is not 0, the action."""
+
+    def __init__(self, encoder: MultisensoryEncoder, depth: int, actions: int) -> None:
+        super().__init__()
+        width = encoder.width
+        self._stems = encoder.stem
+        self.mask = nn.Parameter(torch.zeros(width))
+        self.action = nn.Linear(actions, width) if actions else None
+        self.blocks = transformer(width, depth, encoder.heads, encoder.mlp_ratio)
+        # All tokens of an image share one head, and each predicts its own patch.
+        self.heads = nn.ModuleList(nn.Linear(width, s.patch_size) for s in self._stems.values())
+
+    def forward(
+        self, latent: Tensor, visible: Tensor, positions: Tensor, action: Tensor | None
+    ) -> dict[str, Tensor]:
+        """From `latent (B, kept, D)` at `visible (B, kept)` among `positions (N, D)`."""
+        x = self.mask.expand(len(latent), *positions.shape)
+        x = x.scatter(1, visible[..., None].expand_as(latent), latent.to(x.dtype)) + positions
+        if self.action is not None:
+            x = x + self.action(action)[:, None]
+        groups = self.blocks(x).split([stem.tokens for stem in self._stems.values()], dim=1)
+        return {
+            name: stem.assemble(head(tokens))
+            for (name, stem), head, tokens in zip(self._stems.items(), self.heads, groups, strict=True)
+        }

@@ -1,0 +1,63 @@
+"""MSDP's encoder (§4.1)."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from modules.nn.encoder import Encoder, Tokens
+from modules.nn.stems import stem_for
+from modules.nn.transformer import transformer
+from vtdata.schema import Schema
+from vtdata.window import Window
+
+
+class MultisensoryEncoder(Encoder):
+    """A stem for each sensor, one learned embedding of position and modality, and a transformer.
+
+    Args:
+        schema: The streams; every sensor among them gets a stem.
+        window: How their readings are windowed.
+        width: The size of a token.
+        depth: The transformer's layers.
+        heads: Its attention heads.
+        mlp_ratio: Its MLPs' hidden size, in widths.
+        channels: The image stem's hidden layers. One more layer gives the tokens.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        window: Window,
+        width: int = 128,
+        depth: int = 2,
+        heads: int = 4,
+        mlp_ratio: int = 2,
+        channels: Sequence[int] = (16, 32, 64),
+    ) -> None:
+        super().__init__(schema, window)
+        self.width, self.heads, self.mlp_ratio = width, heads, mlp_ratio
+        self.stem = {
+            name: stem_for(stream, self.shapes[name], width, channels)
+            for name, stream in self.schema.items()
+        }
+        self.stems = nn.ModuleList(self.stem.values())  # a ModuleDict would refuse names like "keys"
+        self.positions = nn.ParameterList(
+            0.5 * torch.randn(stem.tokens, width) for stem in self.stem.values()
+        )
+        self.fuse = transformer(width, depth, heads, mlp_ratio)
+
+    def token_streams(self, streams: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in streams for _ in range(self.stem[name].tokens))
+
+    def embed(self, inputs: dict[str, Tensor]) -> Tensor:
+        """The sensor embeddings before fusion, `(B, N, width)`."""
+        embeddings = [
+            stem(inputs[name]) + position
+            for (name, stem), position in zip(self.stem.items(), self.positions, strict=True)
+            if name in inputs
+        ]
+        return torch.cat(embeddings, dim=1)
+
+    def encode(self, inputs: dict[str, Tensor]) -> Tokens:
+        return Tokens(self.fuse(self.embed(inputs)), self.token_streams(inputs))

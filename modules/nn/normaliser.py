@@ -1,0 +1,62 @@
+"""Brings raw readings to zero mean and unit spread."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from vtdata.schema import Schema, Stream
+
+
+class Standardise(nn.Module):
+    """Scales each component of the last axis by statistics that `fit` has measured."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, components: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(components))
+        self.register_buffer("spread", torch.ones(components))
+
+    def fit(self, sample: Tensor) -> None:
+        spread, mean = torch.std_mean(sample.float().reshape(-1, len(self.mean)), 0, correction=0)
+        self.mean.copy_(mean)
+        self.spread.copy_(spread.where(spread > 1e-6, 1.0))  # a constant is only centred
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Repeat the statistics along a row: broadcasting over three colours does not vectorise.
+        row = x.shape[-2:] if x.ndim > 2 else self.mean.shape
+        gain = self.spread.reciprocal().expand(row).contiguous()
+        return torch.addcmul(-self.mean * gain, x, gain)
+
+    def inverse(self, x: Tensor) -> Tensor:
+        return x * self.spread + self.mean
+
+
+class Normaliser(nn.Module):
+    """Standardises each stream of a schema.
+
+    Wrenches pass through asinh first, so that a light touch stays visible beside a collision.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__()
+        self.schema = schema
+        self.scales = nn.ModuleList(Standardise((1, *s.shape)[-1]) for s in schema.values())
+        self._scale = dict(zip(schema, self.scales, strict=True))
+
+    def fit(self, sample: Mapping[str, Tensor]) -> None:
+        for name, stream in self.schema.items():
+            self._scale[name].fit(_compress(stream, sample[name]))
+
+    def forward(self, name: str, raw: Tensor) -> Tensor:
+        return self._scale[name](_compress(self.schema[name], raw))
+
+    def inverse(self, name: str, normalised: Tensor) -> Tensor:
+        x = self._scale[name].inverse(normalised)
+        return x.sinh() if self.schema[name].kind == "wrench" else x
+
+
+def _compress(stream: Stream, raw: Tensor) -> Tensor:
+    return raw.float().asinh() if stream.kind == "wrench" else raw.float()

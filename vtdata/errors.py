@@ -1,0 +1,30 @@
+"""The error for faults that a user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, setting or name is wrong. The command line prints these without a traceback."""
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among `valid`, with the nearest one that is."""
+    choices = sorted(valid)
+    if not choices:
+        return InputError(f"unknown {what} {name!r}; there are none to choose from")
+    nearest = get_close_matches(str(name), choices, n=1, cutoff=0)[0]
+    others = f" Valid: {', '.join(choices)}." if 1 < len(choices) <= 20 else ""
+    return InputError(f"unknown {what} {name!r}; did you mean {nearest!r}?{others}")
+
+
+def require(condition: bool, message: str) -> None:
+    """Raise `InputError(message)` unless the condition holds."""
+    if not condition:
+        raise InputError(message)
+
+
+def require_positive(**settings: float) -> None:
+    """Raise an `InputError` that names the first setting that is not above zero."""
+    for name, value in settings.items():
+        require(value > 0, f"{name} must be above 0, not {value}")

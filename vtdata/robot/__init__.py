@@ -1,0 +1,1 @@
+"""Control laws on plain arrays, for simulated and real robots alike."""

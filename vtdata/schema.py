@@ -1,0 +1,108 @@
+"""Named streams: what tasks, datasets and networks agree on."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+
+from vtdata.errors import require, unknown
+
+Kind = Literal["image", "touch", "wrench", "state", "action", "reward", "flag"]
+SENSOR_KINDS = ("image", "touch", "wrench", "state")
+
+
+@dataclass(frozen=True)
+class ActionMeaning:
+    """What a robot should do with an action's numbers."""
+
+    space: Literal["joint", "cartesian"]
+    mode: Literal["absolute", "delta"]
+    frame: str | None = None
+    rotation: str | None = None
+    scale: tuple[float, ...] | None = None
+    """For actions in [-1, 1]: what 1 stands for in each component, in metres or radians."""
+
+    def __post_init__(self) -> None:
+        if self.scale is not None:
+            object.__setattr__(self, "scale", tuple(self.scale))
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One signal. `shape` is that of a single reading; `rate` is nominal, in hertz."""
+
+    kind: Kind
+    shape: tuple[int, ...] = ()
+    dtype: str = "float32"
+    unit: str | None = None
+    rate: float | None = None
+    meaning: ActionMeaning | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(Kind):
+            raise unknown("kind of stream", self.kind, get_args(Kind))
+        dtype = np.dtype(self.dtype)
+        require(dtype.kind in "biuf", f"a stream holds numbers or booleans, not {dtype}")
+        object.__setattr__(self, "dtype", dtype.name)
+        object.__setattr__(self, "shape", tuple(map(int, self.shape)))
+
+
+class Schema(Mapping[str, Stream]):
+    """An ordered, read-only mapping from names to streams."""
+
+    def __init__(self, streams: Mapping[str, Stream]) -> None:
+        for name in streams:
+            # Names become tar members' suffixes, which loaders split at dots and lower-case.
+            require(
+                re.fullmatch(r"[a-z][a-z0-9_]*", name) is not None,
+                f"stream name {name!r} must be lower-case letters, digits and _, a letter first",
+            )
+            require(name not in ("next", "pad"), f"stream name {name!r} is reserved for batches")
+        self._streams = dict(streams)
+
+    def __getitem__(self, name: str) -> Stream:
+        return self._streams[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._streams)
+
+    def __len__(self) -> int:
+        return len(self._streams)
+
+    def __repr__(self) -> str:
+        return f"Schema({self._streams})"
+
+    def select(self, names: Iterable[str]) -> "Schema":
+        """The named streams, in this schema's order."""
+        wanted = list(names)
+        for name in wanted:
+            if name not in self:
+                raise unknown("stream", name, self)
+        return Schema({name: stream for name, stream in self.items() if name in wanted})
+
+    @property
+    def sensors(self) -> "Schema":
+        """The streams that a policy may observe."""
+        return self.select(name for name, stream in self.items() if stream.kind in SENSOR_KINDS)
+
+    def require_streams(self, needed: "Schema", offered_by: str) -> None:
+        """Raise unless every needed stream is here with the same shape, type, unit and meaning."""
+        for name, stream in needed.items():
+            require(name in self, f"{offered_by} has no stream {name!r}, only {', '.join(self)}")
+            for field in ("shape", "dtype", "unit", "meaning"):
+                have, want = getattr(self[name], field), getattr(stream, field)
+                require(
+                    have == want, f"{name!r} of {offered_by} has {field} {have}; {want} is needed"
+                )
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: asdict(stream) for name, stream in self.items()}
+
+    @classmethod
+    def from_json(cls, streams: Mapping[str, Any]) -> Self:
+        def stream(meaning: Mapping[str, Any] | None, **fields: Any) -> Stream:
+            return Stream(**fields, meaning=ActionMeaning(**meaning) if meaning else None)
+
+        return cls({name: stream(**fields) for name, fields in streams.items()})

@@ -1,0 +1,21 @@
+"""Simulated tasks, each a batched TorchRL environment."""
+
+from typing import Any
+
+from vtdata.errors import unknown
+from vtdata.sim.rollout import RandomWalk, play
+from vtdata.sim.task import Task, TaskFactory
+from vtdata.sim.tasks.peg import Peg
+
+__all__ = ["TASKS", "Peg", "RandomWalk", "Task", "TaskFactory", "make", "play"]
+
+TASKS: dict[str, TaskFactory] = {"peg": Peg}
+
+
+def make(name: str, num_envs: int = 1, seed: int = 0, **options: Any) -> Task:
+    """The task called `name`. `options` go to its class."""
+    if name not in TASKS:
+        raise unknown("task", name, TASKS)
+    task = TASKS[name](num_envs, **options)
+    task.reseed(seed)
+    return task

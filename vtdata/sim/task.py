@@ -1,0 +1,172 @@
+"""The base of every task: a batch of MuJoCo simulations as one TorchRL environment."""
+
+import zlib
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch
+from tensordict import TensorDict, TensorDictBase
+from torchrl.data import Bounded, Categorical, Composite, Unbounded
+from torchrl.envs import EnvBase
+
+from vtdata.errors import InputError, require, require_positive
+from vtdata.schema import Schema, Stream
+from vtdata.window import History, Window
+
+Readings = dict[str, np.ndarray]
+
+
+class Outcome(NamedTuple):
+    """How a finished episode went."""
+
+    success: bool
+    total_reward: float
+    steps: int
+
+
+class Task(EnvBase):
+    """`num_envs` simulations that step together. An episode ends on success or at `max_steps`.
+
+    Episodes are numbered in the order in which they start, and all chance in episode i comes
+    from (seed, split, i). Observations hold the schema's sensors and nothing else.
+
+    A subclass builds a model, calls `declare`, and implements `randomise`, `advance`, `sense`
+    and `score`.
+
+    Attributes:
+        schema: The sensors, `action`, `reward`, `terminated` and `truncated`.
+        window: How readings become observations.
+        rngs: Each running episode's random generator.
+        episodes: Each running episode's number.
+        steps: How many steps each running episode has taken.
+        period: The length of a step, in seconds.
+        readings: What the sensors gave in the latest step, or in the latest reset for its episodes.
+        success: Which episodes the latest step solved.
+        outcomes: The latest hundred finished episodes.
+    """
+
+    renderer: str | None = None
+
+    def __init__(self, model: mujoco.MjModel, num_envs: int, max_steps: int) -> None:
+        require_positive(num_envs=num_envs, max_steps=max_steps)
+        super().__init__(batch_size=torch.Size([num_envs]), device="cpu")
+        self.num_envs, self.max_steps = num_envs, max_steps
+        self.sim = Batch(model, num_envs, nthread=1)
+        self.rngs = [np.random.default_rng(0)] * num_envs
+        self.episodes = np.zeros(num_envs, np.int64)
+        self.readings: Readings = {}
+        self.success = np.zeros(num_envs, bool)
+        self.outcomes: deque[Outcome] = deque(maxlen=100)
+        self.steps, self._returns = np.zeros(num_envs, np.int64), np.zeros(num_envs)
+        self.reseed(0)
+
+    @abstractmethod
+    def randomise(self, ids: np.ndarray) -> None:
+        """Set up new episodes in the simulations `ids`, drawing only from their `rngs`."""
+
+    @abstractmethod
+    def advance(self, action: np.ndarray) -> None:
+        """Run every simulation for one step under actions in [-1, 1]."""
+
+    @abstractmethod
+    def sense(self, ids: np.ndarray, first: bool) -> Readings:
+        """Each sensor's readings since the last step, `(len(ids), count, ...)`; one if `first`."""
+
+    @abstractmethod
+    def score(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each simulation's reward for the step just run, and whether it has succeeded."""
+
+    def expert(self) -> np.ndarray:
+        """A scripted action for each simulation. It may use the true state."""
+        raise InputError(f"{type(self).__name__} has no scripted expert")
+
+    def declare(self, sensors: dict[str, Stream], action: Stream, window: Window) -> None:
+        """Set the schema, the window and TorchRL's specs."""
+        flag = Stream("flag", dtype="bool", rate=action.rate)
+        reward = replace(flag, kind="reward", dtype="float32")
+        results = {"reward": reward, "terminated": flag, "truncated": flag}
+        self.schema, self.window = Schema(sensors | {"action": action} | results), window
+        self._history = History(self.schema.sensors, window, self.num_envs)
+        self.period = 1 / (action.rate or 1)
+
+        n = self.num_envs
+        self.observation_spec = Composite(
+            {
+                name: Unbounded((n, *shape), dtype=getattr(torch, sensors[name].dtype))
+                for name, shape in window.shapes(self.schema.sensors).items()
+            },
+            shape=(n,),
+        )
+        self.action_spec = Bounded(-1.0, 1.0, (n, *action.shape))
+        self.reward_spec = Unbounded((n, 1))
+        ends = ("done", "terminated", "truncated")
+        self.done_spec = Composite(
+            {name: Categorical(2, (n, 1), dtype=torch.bool) for name in ends}, shape=(n,)
+        )
+
+    def reseed(self, seed: int, split: str = "train", first_episode: int = 0) -> None:
+        """Choose the episodes that resets start from now on. Splits share no episodes."""
+        require(seed >= 0, f"seed must not be negative, but is {seed}")
+        self._seed, self._split = seed, zlib.crc32(split.encode())
+        self.next_episode = first_episode
+
+    def provenance(self) -> dict[str, Any]:
+        """What a dataset or policy should record, as it may not carry over if these change."""
+        return {"task": type(self).__name__, "mujoco": mujoco.__version__, "renderer": self.renderer}
+
+    def _set_seed(self, seed: int | None) -> None:
+        self.reseed(seed or 0)
+
+    def _reset(self, tensordict: TensorDictBase | None, **_: Any) -> TensorDictBase:
+        chosen = None if tensordict is None else tensordict.get("_reset", None)
+        ids = np.arange(self.num_envs) if chosen is None else np.flatnonzero(chosen.numpy())
+        for i in ids:
+            key = (self._split, self.next_episode)
+            self.rngs[i] = np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
+            self.episodes[i] = self.next_episode
+            self.next_episode += 1
+        self.steps[ids] = self._returns[ids] = 0
+        self.sim.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        self.randomise(ids)
+        self.sim.forward(ids)
+        self.readings = self.sense(ids, first=True)
+        self._history.start(ids, self.readings)
+        running = np.zeros(self.num_envs, bool)
+        return self._observe(running, running.copy())
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        action = tensordict["action"].detach().double().numpy()
+        require(bool(np.isfinite(action).all()), "the action holds NaN or infinity")
+        self.advance(action.clip(-1, 1))
+        if (unstable := self.sim.warning[..., 1].any(axis=1)).any():
+            raise RuntimeError(f"the simulation diverged in episode {self.episodes[unstable][0]}")
+        self.readings = self.sense(np.arange(self.num_envs), first=False)
+        self._history.push(self.readings)
+
+        reward, self.success = self.score()
+        self.steps += 1
+        self._returns += reward
+        truncated = (self.steps >= self.max_steps) & ~self.success
+        self.outcomes.extend(
+            Outcome(bool(self.success[i]), float(self._returns[i]), int(self.steps[i]))
+            for i in np.flatnonzero(self.success | truncated)
+        )
+        return self._observe(self.success, truncated, reward=reward.astype(np.float32))
+
+    def _observe(
+        self, terminated: np.ndarray, truncated: np.ndarray, **more: np.ndarray
+    ) -> TensorDict:
+        scalars = dict(more, terminated=terminated, truncated=truncated, done=terminated | truncated)
+        arrays = self._history.view() | {name: x[:, None] for name, x in scalars.items()}
+        tensors = {name: torch.from_numpy(x) for name, x in arrays.items()}
+        return TensorDict(tensors, self.batch_size, device=self.device)
+
+
+TaskFactory = Callable[[int], Task]
+"""Makes a task from `num_envs`: a task's class, or in YAML its `class_path` and other arguments."""

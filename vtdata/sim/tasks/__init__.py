@@ -1,0 +1,1 @@
+"""A file per task, with its scripted expert."""
