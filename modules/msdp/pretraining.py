@@ -62,6 +62,8 @@ class MaskedPretraining(Learner):
         self.extendable = schedule == "constant"
 
     def setup(self, stage: str) -> None:
+        if hasattr(self, "encoder"):  # validating after a fit must not start afresh
+            return
         data = getattr(self.trainer, "datamodule", None)
         if not isinstance(data, DataModule):
             raise InputError("pretraining needs `data`, with a `dataset`")
@@ -111,8 +113,7 @@ class MaskedPretraining(Learner):
 
     def training_step(self, batch: TensorDictBase) -> Tensor:
         errors = self._errors(*self._pose(batch))
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
-            self.log_dict(errors)
+        self.log_dict(errors)
         return errors["loss"]
 
     def validation_step(self, batch: TensorDictBase) -> None:

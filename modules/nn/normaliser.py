@@ -60,3 +60,27 @@ class Normaliser(nn.Module):
 
 def _compress(stream: Stream, raw: Tensor) -> Tensor:
     return raw.float().asinh() if stream.kind == "wrench" else raw.float()
+
+
+class Whiten(nn.Module):
+    """Decorrelates features `(B, D)` by a fixed linear map that `fit` has measured."""
+
+    mean: Tensor
+    matrix: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("matrix", torch.eye(features))
+
+    def fit(self, sample: Tensor, floor: float) -> None:
+        """Directions with less than `floor` times the mean variance are not amplified further."""
+        sample = sample.double()
+        variances, axes = torch.linalg.eigh(sample.T.cov(correction=0).reshape(self.matrix.shape))
+        gains = (variances + floor * variances.mean() + 1e-12).rsqrt()
+        gains /= (variances * gains.square()).mean().sqrt().clamp(min=1e-6)
+        self.mean.copy_(sample.mean(0))
+        self.matrix.copy_(axes * gains @ axes.T)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) @ self.matrix

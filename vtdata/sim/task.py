@@ -1,11 +1,12 @@
 """The base of every task: a batch of MuJoCo simulations as one TorchRL environment."""
 
+import warnings
 import zlib
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import mujoco
 import numpy as np
@@ -52,6 +53,10 @@ class Task(EnvBase):
     """
 
     renderer: str | None = None
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        # EnvBase's is a classmethod, which makes jsonargparse read it in place of `__init__`.
+        return super().__new__(cls)
 
     def __init__(self, model: mujoco.MjModel, num_envs: int, max_steps: int) -> None:
         require_positive(num_envs=num_envs, max_steps=max_steps)
@@ -119,6 +124,19 @@ class Task(EnvBase):
     def provenance(self) -> dict[str, Any]:
         """What a dataset or policy should record, as it may not carry over if these change."""
         return {"task": type(self).__name__, "mujoco": mujoco.__version__, "renderer": self.renderer}
+
+    def require_fits(self, schema: Schema, window: Window, provenance: Mapping[str, Any]) -> None:
+        """Raise unless a network with this schema and window can run here.
+
+        Warn if it learned under another simulator or renderer.
+        """
+        self.schema.require_streams(schema, f"the task {type(self).__name__}")
+        ours, theirs = self.window.shapes(schema.sensors), window.shapes(schema.sensors)
+        require(ours == theirs, f"the task's window gives {ours}, but the network takes {theirs}")
+        for key in ("mujoco", "renderer"):
+            now = self.provenance()[key]
+            if (then := provenance.get(key, now)) != now:
+                warnings.warn(f"the network learned with {key} {then}, not {now}", stacklevel=2)
 
     def _set_seed(self, seed: int | None) -> None:
         self.reseed(seed or 0)

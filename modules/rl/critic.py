@@ -1,0 +1,37 @@
+"""Action values."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from modules.nn.bridges import Bridge
+from modules.nn.mlp import mlp
+
+
+class TwinQ(nn.Module):
+    """Two estimates of Q, `(2, B)`, from a state's features and an action."""
+
+    def __init__(self, features: int, actions: int, hidden: Sequence[int], norm: bool) -> None:
+        super().__init__()
+        self.twins = nn.ModuleList(mlp(features + actions, hidden, 1, norm) for _ in range(2))
+
+    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+        x = torch.cat([features, action], dim=-1)
+        return torch.stack([twin(x)[:, 0] for twin in self.twins]).float()
+
+
+class Critic(nn.Module):
+    """A bridge from tokens to features, which only the critic's own loss trains, and twin Qs."""
+
+    def __init__(self, bridge: Bridge, actions: int, hidden: Sequence[int], norm: bool) -> None:
+        super().__init__()
+        self.bridge, self.q = bridge, TwinQ(bridge.features, actions, hidden, norm)
+
+    def forward(self, tokens: Tensor, action: Tensor) -> Tensor:
+        return self.q(self.bridge(tokens), action)
+
+    def judge(self, features: Tensor, action: Tensor) -> Tensor:
+        """The lower Q, `(B,)`, with a gradient for the action alone."""
+        weights = {name: weight.detach() for name, weight in self.q.named_parameters()}
+        return torch.func.functional_call(self.q, weights, (features.detach(), action)).amin(0)

@@ -1,0 +1,64 @@
+"""An actor, and the policy that it forms with an encoder."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from modules.nn.bridges import Bridge
+from modules.nn.encoder import Encoder, Readings
+from modules.nn.mlp import mlp
+from modules.nn.normaliser import Whiten
+from modules.part import Part
+from vtdata.errors import require
+from vtdata.schema import Schema
+
+LOG_STD_RANGE = (-5.0, 2.0)
+
+
+class GaussianActor(Part):
+    """Maps tokens `(B, N, D)` to a Gaussian that tanh squashes into [-1, 1]."""
+
+    def __init__(self, bridge: Bridge, actions: int, hidden: Sequence[int] = (256, 256)) -> None:
+        super().__init__()
+        self.bridge, self.actions = bridge, actions
+        self.whiten = Whiten(bridge.features)
+        self.mlp = mlp(bridge.features, hidden, 2 * actions)
+
+    def forward(self, tokens: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """The action `(B, A)` for standard normal `noise`, and its log density `(B,)`.
+
+        Zero noise gives the mean action.
+        """
+        mean, log_std = self.mlp(self.whiten(self.bridge(tokens))).float().chunk(2, dim=-1)
+        log_std = log_std.clamp(*LOG_STD_RANGE)
+        raw = mean + log_std.exp() * noise
+        gaussian = -noise.square() / 2 - log_std - math.log(2 * math.pi) / 2
+        squash = 2 * (math.log(2) - raw - nn.functional.softplus(-2 * raw))  # log(1 - tanh²)
+        return raw.tanh(), (gaussian - squash).sum(-1)
+
+
+class Policy(Part):
+    """Raw readings in, actions out.
+
+    Attributes:
+        schema: The sensors that it reads, and `action`, which says what its output means.
+        window: How the readings are windowed.
+    """
+
+    def __init__(self, schema: Schema, encoder: Encoder, actor: GaussianActor) -> None:
+        super().__init__()
+        self.schema, self.window, self.encoder, self.actor = schema, encoder.window, encoder, actor
+        self._sensors = list(schema.sensors)
+
+    def forward(self, readings: Readings, sample: bool = False) -> Tensor:
+        """The mean action, or a sampled one, for one observation or for a batch of them."""
+        missing = [name for name in self._sensors if name not in readings.keys()]  # noqa: SIM118
+        require(not missing, f"the readings lack {', '.join(missing)}")
+        single = all(readings[name].shape == self.encoder.shapes[name] for name in self._sensors)
+        batch = {name: readings[name][None] if single else readings[name] for name in self._sensors}
+        tokens = self.encoder(batch).values
+        noise = torch.zeros(len(tokens), self.actor.actions, device=tokens.device)
+        action, _ = self.actor(tokens, noise.normal_() if sample else noise)
+        return action[0] if single else action

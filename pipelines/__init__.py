@@ -1,0 +1,1 @@
+"""Recipes: chains of cached stages, run from the command line."""

@@ -1,0 +1,1 @@
+"""One fit: its command line, checkpoint, logs and progress bar."""

@@ -1,0 +1,12 @@
+"""The kinds of stage that recipes name."""
+
+from pipelines.stages.stage import Stage
+
+__all__ = ["KINDS", "Stage"]
+
+KINDS = {
+    "collect": "pipelines.stages.collect.Collect",
+    "fit": "pipelines.stages.fit.Fit",
+    "freeze": "pipelines.stages.freeze.Freeze",
+    "evaluate": "pipelines.stages.evaluate.Evaluate",
+}

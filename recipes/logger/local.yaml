@@ -1,0 +1,3 @@
+# @package trainer
+# CSV and TensorBoard logs are always written.
+logger: null
