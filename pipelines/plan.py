@@ -34,7 +34,9 @@ class Step:
         for need in self.needs:
             if need not in recipe.stages:
                 raise unknown(f"stage referred to by {name}:", need, earlier)
-            require(need in earlier, f"{name} refers to the stage {need}, which must come before it")
+            require(
+                need in earlier, f"{name} refers to the stage {need}, which must come before it"
+            )
 
         config = self._parse(self._body)
         self._settings = {
@@ -92,7 +94,9 @@ def _stage_class(name: str, entry: Any) -> tuple[type[Stage], str, dict[str, Any
         isinstance(name, str) and re.fullmatch(r"\w[\w-]*", name) is not None,
         f"the stage name {name!r} must be text of letters, digits, _ and -",
     )
-    require(isinstance(entry, dict) and bool(entry), f"the stage {name} needs a kind, such as `fit:`")
+    require(
+        isinstance(entry, dict) and bool(entry), f"the stage {name} needs a kind, such as `fit:`"
+    )
     custom = "class_path" in entry
     for key in entry:
         if key not in (valid := ("class_path", "init_args") if custom else KINDS):

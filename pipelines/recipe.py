@@ -39,7 +39,9 @@ class Recipe:
 
     def as_yaml(self) -> str:
         content = {key: getattr(self, key) for key in ("seed", "scale", "trainer", "stages")}
-        return yaml.safe_dump(substitute(content, lambda name: f"${{stage:{name}}}"), sort_keys=False)
+        return yaml.safe_dump(
+            substitute(content, lambda name: f"${{stage:{name}}}"), sort_keys=False
+        )
 
 
 def substitute(value: Any, target: Callable[[str], str]) -> Any:
@@ -68,11 +70,14 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
     try:
         config, used = _compose(path, choices)
         _check_keys(config, used)
-        scales = {"default": {}} | _plain(config.pop("scales", None) or {}, "scales")
+        scales: dict[str, Any] = {"default": {}} | _plain(config.pop("scales", None) or {}, "scales")
         scale = values.get("scale", config.scale)
         if not isinstance(scale, str) or scale not in scales:
             raise unknown("scale", scale, scales)
-        for key, value in [*_plain(scales[scale] or {}, f"scales.{scale}").items(), *values.items()]:
+        for key, value in [
+            *_plain(scales[scale] or {}, f"scales.{scale}").items(),
+            *values.items(),
+        ]:
             _assign(config, key, value, groups)
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except MissingConfigException as error:
@@ -84,7 +89,9 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
         raise InputError(f"{path}: {error}") from None
 
     seed = resolved["seed"]
-    require(type(seed) is int and 0 <= seed < 2**32, f"seed must be a whole number from 0: {seed!r}")
+    require(
+        type(seed) is int and 0 <= seed < 2**32, f"seed must be a whole number from 0: {seed!r}"
+    )
     out, store = resolved["out"] or f"runs/{path.stem}", resolved["store"]
     return Recipe(
         path.stem,
@@ -122,7 +129,9 @@ def _parse(key: str, text: str) -> Any:
         override = OverridesParser.create().parse_override(f"key={text}")
     except HydraException:
         raise InputError(f"cannot read the value in {key}={text}; put text in quotes") from None
-    require(not override.is_sweep_override(), f"{key}={text} is not one value; write lists as [a,b]")
+    require(
+        not override.is_sweep_override(), f"{key}={text} is not one value; write lists as [a,b]"
+    )
     return override.value()
 
 

@@ -46,14 +46,18 @@ def render_report(
                 },
             }
         )
-    pages = Environment(loader=PackageLoader("pipelines", ""), autoescape=True, undefined=StrictUndefined)
+    pages = Environment(
+        loader=PackageLoader("pipelines", ""), autoescape=True, undefined=StrictUndefined
+    )
     return pages.get_template("report.html.jinja").render(recipe=recipe, stages=stages)
 
 
 def _chart(curves: dict[str, dict[int, float]], online: bool) -> str:
     """A panel for each quantity, with its validation curve beside it."""
     panels = [name for name in curves if name.removeprefix("val_") not in curves.keys() - {name}]
-    panels.sort(key=lambda name: (name not in ("train_success_rate", "loss"), name != "return", name))
+    panels.sort(
+        key=lambda name: (name not in ("train_success_rate", "loss"), name != "return", name)
+    )
     rows = -(-len(panels) // COLUMNS)
     figure = Figure(figsize=(2.8 * COLUMNS, 2.3 * rows))
     figure.subplots_adjust(0.05, 0.2 / rows, 0.99, 1 - 0.12 / rows, wspace=0.28, hspace=0.55)
@@ -62,7 +66,9 @@ def _chart(curves: dict[str, dict[int, float]], online: bool) -> str:
         for label, key in (("train", name), ("validation", f"val_{name}")):
             if curve := curves.get(key):
                 marker = "o" if len(curve) < 10 else ""
-                axes.plot(list(curve), list(curve.values()), label=label, marker=marker, ms=3, lw=1.2)
+                axes.plot(
+                    list(curve), list(curve.values()), label=label, marker=marker, ms=3, lw=1.2
+                )
         if len(axes.lines) > 1:
             axes.legend(frameon=False, fontsize=8)
         axes.set_title(name, fontsize=10, parse_math=False)

@@ -30,7 +30,9 @@ class RunFolder:
                 taken.append(name)
         for name in taken:
             free = not os.path.lexists(self.path / name)
-            require(free, f"{self.path / name} was not made by a run; move it, or choose another out=")
+            require(
+                free, f"{self.path / name} was not made by a run; move it, or choose another out="
+            )
 
     def current(self, stage: str) -> Result | None:
         """The result that the folder shows for a stage."""
@@ -41,7 +43,9 @@ class RunFolder:
         link, target = self.path / stage, Path(".store", self.store.adopt(result).path.name)
         if link.is_symlink() and link.readlink() == target:
             return
-        if link.is_dir() and not link.is_symlink():  # the run was copied by a tool that follows links
+        if (
+            link.is_dir() and not link.is_symlink()
+        ):  # the run was copied by a tool that follows links
             self.store.set_aside(link)
         link.unlink(missing_ok=True)
         link.symlink_to(target)

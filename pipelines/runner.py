@@ -111,9 +111,13 @@ class Runner:
             shutil.rmtree(out)
         out.mkdir(exist_ok=True)
         if not any(out.iterdir()) and step.name not in self._force:
-            shorter = [r for r in self._store.results(key.kind) if key.extends(r.key, stage.budgets)]
+            shorter = [
+                r for r in self._store.results(key.kind) if key.extends(r.key, stage.budgets)
+            ]
             if shorter:
-                longest = max(shorter, key=lambda r: [r.key.settings.get(b) or 0 for b in stage.budgets])
+                longest = max(
+                    shorter, key=lambda r: [r.key.settings.get(b) or 0 for b in stage.budgets]
+                )
                 stage.continue_from(longest.path, out)
         try:
             metrics = stage.run(out) or {}

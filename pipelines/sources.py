@@ -41,9 +41,13 @@ class Sources:
                 pending.append((f"{module}.{name}", ""))
             elif path := _locate(module, followed):
                 tree, digest = self._read(path)
-                imports = _imports(tree, module if path.stem == "__init__" else module.rpartition(".")[0])
+                imports = _imports(
+                    tree, module if path.stem == "__init__" else module.rpartition(".")[0]
+                )
                 if path.stem == "__init__" and name in imports and not _defines(tree, name):
-                    pending += imports[name]  # only passed on: the package's other names don't count
+                    pending += imports[
+                        name
+                    ]  # only passed on: the package's other names don't count
                 else:
                     digests[module] = digest
                     pending += [target for targets in imports.values() for target in targets]

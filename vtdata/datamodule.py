@@ -95,7 +95,9 @@ class DataModule(LightningDataModule):
         return self._batches(self.held_out) if self.held_out else []
 
     def _batches(self, steps: Steps) -> Batches:
-        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        rank, ranks = (
+            (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        )
         require(
             self.batch_size % ranks == 0,
             f"batch_size {self.batch_size} does not divide among {ranks} devices",

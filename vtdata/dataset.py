@@ -44,7 +44,10 @@ class Dataset:
         intact = hashlib.sha256(index).hexdigest() == manifest["index_sha256"]
         require(intact, f"{self.path / layout.INDEX} has changed since it was written")
         rows = np.load(io.BytesIO(index))
-        self._index, self._info = dict(zip(self.schema, rows.swapaxes(0, 1), strict=False)), rows[:, -1]
+        self._index, self._info = (
+            dict(zip(self.schema, rows.swapaxes(0, 1), strict=False)),
+            rows[:, -1],
+        )
         self._shard_of = np.repeat(np.arange(len(shards)), [s["episodes"] for s in shards])
         self._maps: dict[int, np.memmap] = {}
 

@@ -101,7 +101,7 @@ class Steps:
                 anchor[:] = clock.searchsorted(times, "right") - 1
             if np.array_equal(clock[: len(ticks)], ticks) and name not in self._sensors:
                 anchor[:-1] = np.arange(len(ticks))  # one a step, even where times repeat
-        usable = (anchors >= 0).all(axis=0)
+        usable = anchors.min(axis=0) >= 0
         usable[-1] = False
         usable[-2] &= not self.transitions or times[-1] > times[-2]
         return anchors, usable

@@ -28,4 +28,10 @@ class SuccessRate(Metric):
         middle = (k + z**2 / 2) / (n + z**2)
         half = z * (k * (n - k) / n + z**2 / 4).sqrt() / (n + z**2)
         rate = k / n
-        return torch.stack([rate, (middle - half).clamp(min=0).minimum(rate), (middle + half).clamp(max=1).maximum(rate)])
+        return torch.stack(
+            [
+                rate,
+                (middle - half).clamp(min=0).minimum(rate),
+                (middle + half).clamp(max=1).maximum(rate),
+            ]
+        )

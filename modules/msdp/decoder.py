@@ -8,7 +8,7 @@ from modules.nn.transformer import transformer
 
 
 def choose_visible(batch: int, is_vision: Tensor, mask_ratio: float) -> Tensor:
-    """The tokens that each sample keeps, `(B, kept)`. One is always from vision, if there is any."""
+    """The tokens that each sample keeps, `(B, kept)`. Vision is never hidden entirely."""
     kept = max(1, round(len(is_vision) * (1 - mask_ratio)))
     rank, anchor = torch.rand(2, batch, len(is_vision), device=is_vision.device)
     return rank.scatter(1, (anchor + is_vision).argmax(1, keepdim=True), 2.0).topk(kept).indices
@@ -38,5 +38,7 @@ class Decoder(nn.Module):
         groups = self.blocks(x).split([stem.tokens for stem in self._stems.values()], dim=1)
         return {
             name: stem.assemble(head(tokens))
-            for (name, stem), head, tokens in zip(self._stems.items(), self.heads, groups, strict=True)
+            for (name, stem), head, tokens in zip(
+                self._stems.items(), self.heads, groups, strict=True
+            )
         }

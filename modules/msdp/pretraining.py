@@ -149,7 +149,9 @@ class MaskedPretraining(Learner):
 
     def _pose(self, batch: TensorDictBase) -> tuple[Streams, Streams, Tensor]:
         """The problem that a batch poses: what is given, what to predict, and a random mask."""
-        given = {name: batch[name] for name in (*self.encoder.schema, *self.action_normaliser.schema)}
+        given = {
+            name: batch[name] for name in (*self.encoder.schema, *self.action_normaliser.schema)
+        }
         source = batch["next"] if self.target == "next" else batch
         target = {name: source[name] for name in self.encoder.schema}
         return given, target, choose_visible(len(batch), self.is_vision, self.mask_ratio)

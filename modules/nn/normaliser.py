@@ -43,8 +43,8 @@ class Normaliser(nn.Module):
     def __init__(self, schema: Schema) -> None:
         super().__init__()
         self.schema = schema
-        self.scales = nn.ModuleList(Standardise((1, *s.shape)[-1]) for s in schema.values())
-        self._scale = dict(zip(schema, self.scales, strict=True))
+        self._scale = {name: Standardise((1, *s.shape)[-1]) for name, s in schema.items()}
+        self.scales = nn.ModuleList(self._scale.values())
 
     def fit(self, sample: Mapping[str, Tensor]) -> None:
         for name, stream in self.schema.items():

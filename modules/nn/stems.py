@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from torch import Tensor, nn
 
@@ -49,7 +50,7 @@ class ConvStem(Stem):
         self._frames, self._side = math.prod(frames), side
         sizes = [self._frames * colours, *channels, width]
         layers: list[nn.Module] = []
-        for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+        for inputs, outputs in pairwise(sizes):
             conv = nn.Conv2d(inputs, outputs, kernel_size=3, stride=2, padding=1)
             nn.init.kaiming_normal_(conv.weight)
             layers += [conv, nn.ReLU()]

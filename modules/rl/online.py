@@ -10,7 +10,7 @@ from torchrl.collectors import Collector
 
 from modules.learner import Learner
 from vtdata.errors import require, require_positive
-from vtdata.sim.task import TaskFactory
+from vtdata.sim.task import Task, TaskFactory
 
 
 class OnlineLearner(Learner):
@@ -23,6 +23,8 @@ class OnlineLearner(Learner):
         collected: The environment steps so far, which are also the logs' x axis.
     """
 
+    task: Task
+
     def __init__(self, task: TaskFactory, env_steps: int, num_envs: int, rollout: int = 1) -> None:
         super().__init__()
         require_positive(num_envs=num_envs)
@@ -31,7 +33,9 @@ class OnlineLearner(Learner):
         self.env_steps = env_steps - env_steps % self._batch_steps
         self.automatic_optimization = False
         self.collected = self._first_episode = 0
-        vars(self)["task"] = task(num_envs)  # a TorchRL env is a Module, but not one to move or save
+        vars(self)["task"] = task(
+            num_envs
+        )  # a TorchRL env is a Module, but not one to move or save
         self.provenance = self.task.provenance()
 
     def act(self, observation: TensorDictBase) -> TensorDictBase:

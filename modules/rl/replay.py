@@ -41,7 +41,9 @@ class Replay:
 
     def store(self, tokens: Tensor) -> Tensor:
         """Keep observations `(B, N, D)`, and return their rows."""
-        rows = (self._stored + torch.arange(len(tokens), device=self._ring.device)) % len(self._ring)
+        rows = (self._stored + torch.arange(len(tokens), device=self._ring.device)) % len(
+            self._ring
+        )
         self._ring.index_copy_(0, rows, tokens.to(self._ring))
         self._stored += len(tokens)
         return rows

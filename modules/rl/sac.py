@@ -83,7 +83,11 @@ class SAC(OnlineLearner):
         require(capacity >= batch_size, f"capacity {capacity} is less than a batch, {batch_size}")
         self._encoder_path, self._prior_path, self._capacity = encoder, prior_data, capacity
         self._bridges, self._hidden, self._norm = (actor_bridge, critic_bridge), hidden, critic_norm
-        self.updates_per_step, self.batch_size, self._compile = updates_per_step, batch_size, compile
+        self.updates_per_step, self.batch_size, self._compile = (
+            updates_per_step,
+            batch_size,
+            compile,
+        )
         self.gamma, self.tau, self.lr, self.target_entropy = gamma, tau, lr, target_entropy
         self.log_alpha = nn.Parameter(torch.tensor(math.log(temperature)))
         self.updates = 0
@@ -92,7 +96,7 @@ class SAC(OnlineLearner):
         self.floor = 1e-2
 
     def losses(self, batch: Transitions, noise: Tensor) -> dict[str, Tensor]:
-        """The three losses, each with a gradient for its own weights alone. `noise` is (2, B, A)."""
+        """Three losses, each with a gradient for its own weights alone. `noise` is (2, B, A)."""
         alpha = self.log_alpha.detach().exp()
         with torch.no_grad():
             action, log_prob = self.actor(batch.next_tokens, noise[0])
@@ -137,7 +141,7 @@ class SAC(OnlineLearner):
     def learn(self, batch: TensorDictBase) -> dict[str, Tensor]:
         step = batch[:, 0]
         rows = self.replay.store(step["tokens"])
-        # A step's next observation is encoded when it is acted on, so it waits one step for its row.
+        # An observation is encoded when it is acted on, so the step before it has had to wait.
         if self._unlinked is not None:
             self._link(self._unlinked, rows)
         self._unlinked = step.set("row", rows)
@@ -164,10 +168,15 @@ class SAC(OnlineLearner):
         return {"encoder": self.encoder, **self._policy}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam([p for p in self.parameters() if p.requires_grad], self.lr, fused=True)
+        return torch.optim.Adam(
+            [p for p in self.parameters() if p.requires_grad], self.lr, fused=True
+        )
 
     def on_train_start(self) -> None:
-        self._leaders, self._followers = list(self.critic.parameters()), list(self.target.parameters())
+        self._leaders, self._followers = (
+            list(self.critic.parameters()),
+            list(self.target.parameters()),
+        )
         left = (self.env_steps - self.collected) * self.updates_per_step
         self._losses = compiled(self.losses, self._compile, pays=left >= 10_000)
         with torch.no_grad(), self.trainer.precision_plugin.forward_context():
@@ -204,7 +213,9 @@ class SAC(OnlineLearner):
         prior = None
         if self._prior_path is not None:
             dataset = Dataset(self._prior_path)
-            needed = self.task.schema.select([*self.encoder.schema, "action", "reward", "terminated"])
+            needed = self.task.schema.select(
+                [*self.encoder.schema, "action", "reward", "terminated"]
+            )
             dataset.schema.require_streams(needed, str(dataset.path))
             prior = Steps(dataset, window=self.encoder.window, streams=needed)
         capacity = min(self._capacity, self.env_steps + len(prior or ()))

@@ -1,6 +1,5 @@
 """A fit's one checkpoint, from which it resumes."""
 
-import os
 import pickle
 import time
 from pathlib import Path
@@ -27,12 +26,14 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
 class DirectIO(TorchCheckpointIO):
     """Lightning's own holds a second copy in memory, which a replay buffer cannot afford."""
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
         draft = Path(f"{path}.partial")
         draft.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             torch.save(checkpoint, file)
-        os.replace(draft, path)
+        draft.replace(path)
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         return read_checkpoint(path)
@@ -49,7 +50,9 @@ class KeepLatest(Checkpoint):
         self._due = time.monotonic() + self._seconds
         if self._random_state is not None:
             torch.set_rng_state(self._random_state.clone())
-        if trainer.global_rank:  # all ranks share their weights' seed, but not their masks and noise
+        if (
+            trainer.global_rank
+        ):  # all ranks share their weights' seed, but not their masks and noise
             torch.manual_seed(int(torch.randint(2**31, ())) + trainer.global_rank)
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
@@ -68,7 +71,9 @@ class KeepLatest(Checkpoint):
     def _save(self, trainer: Trainer, module: LightningModule) -> None:
         start = time.monotonic()
         finite = all(weight.isfinite().all() for weight in module.parameters())
-        require(finite, "training diverged: the weights hold NaN or infinity; lower the learning rate")
+        require(
+            finite, "training diverged: the weights hold NaN or infinity; lower the learning rate"
+        )
         for logger in trainer.loggers:
             logger.save()
         trainer.save_checkpoint(self._path)

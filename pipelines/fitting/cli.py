@@ -32,7 +32,7 @@ CONFIG, SUMMARY = "fit.yaml", "summary.json"
 # jsonargparse reads a config file from inside its folder, so its paths are relative to the file.
 register_type(
     Path,
-    deserializer=lambda text: Path(os.path.abspath(os.path.expanduser(text))),
+    deserializer=lambda text: Path(text).expanduser().resolve(),
     type_check=isinstance,
     fail_already_registered=False,
 )
@@ -42,7 +42,7 @@ class FitCLI(LightningCLI):
     """Fits into one folder: `fit.yaml`, `last.ckpt`, `logs/`, `pictures/` and `summary.json`."""
 
     def __init__(self, arguments: list[str]) -> None:
-        _quieten()
+        quieten()
         super().__init__(
             args=arguments,
             run=False,
@@ -57,7 +57,7 @@ class FitCLI(LightningCLI):
     @cache
     def settings_parser() -> LightningArgumentParser:
         """A parser of the same settings that raises instead of exiting, and runs nothing."""
-        _quieten()
+        quieten()
         parser = LightningArgumentParser(exit_on_error=False)
         parser.add_argument("--seed_everything", type=int, default=0)
         FitCLI.add_core_arguments_to_parser(parser)
@@ -92,7 +92,9 @@ class FitCLI(LightningCLI):
         accelerator = given.accelerator
         if accelerator == "auto":
             accelerator = "cuda" if torch.cuda.is_available() else "cpu"
-        bf16 = has_bf16("cuda" if accelerator == "gpu" and torch.cuda.is_available() else accelerator)
+        bf16 = has_bf16(
+            "cuda" if accelerator == "gpu" and torch.cuda.is_available() else accelerator
+        )
 
         loggers = [x for x in _listed(given.logger) if isinstance(x, Logger)]
         for logger in loggers:
@@ -164,7 +166,7 @@ def _any(objects: list[Any], cls: type) -> bool:
     return any(isinstance(x, cls) for x in objects)
 
 
-def _quieten() -> None:
+def quieten() -> None:
     """Drop the libraries' banners and tips, and keep their real warnings."""
     for name in ("lightning.pytorch", "lightning.fabric", "torchrl"):
         logging.getLogger(name).setLevel(logging.WARNING)

@@ -21,7 +21,9 @@ def read_curves(out: Path) -> dict[str, dict[int, float]]:
     files = (out / LOGS).glob("csv/version_*/metrics.csv")
     for path in sorted(files, key=lambda path: int(path.parent.name.removeprefix("version_"))):
         with path.open(newline="") as file:
-            rows = [row for row in csv.DictReader(file) if None not in row.values()]  # not cut short
+            rows = [
+                row for row in csv.DictReader(file) if None not in row.values()
+            ]  # not cut short
         if rows:
             start = int(float(rows[0]["step"]))
             curves = {name: {s: x for s, x in c.items() if s < start} for name, c in curves.items()}

@@ -59,7 +59,8 @@ class Evaluate(Stage):
         def swapped(name: str, observation: TensorDictBase) -> torch.Tensor:
             return policy(observation.copy().set(name, observation[name].roll(1, dims=0)))
 
-        success, returns, lengths, filmed = SuccessRate(), [], [], []
+        success, returns, lengths = SuccessRate(), [], []
+        filmed: list[Episode] = []
         for episode in self._play(policy, "mean action"):
             success.update(torch.tensor(episode.info["success"]))
             returns.append(float(episode["reward"].sum()))
@@ -84,7 +85,9 @@ class Evaluate(Stage):
         torch.manual_seed(self.seed)
         self.task.reseed(self.seed, "test")
         episodes = islice(play(self.task, behaviour), self.episodes)
-        return iter(tqdm(episodes, label, self.episodes, leave=False, unit=" episodes", mininterval=0.5))
+        return iter(
+            tqdm(episodes, label, self.episodes, leave=False, unit=" episodes", mininterval=0.5)
+        )
 
 
 def _named(name: str, success: SuccessRate) -> dict[str, float]:

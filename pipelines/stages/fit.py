@@ -53,7 +53,9 @@ class Fit(Stage):
         (out / CONFIG).write_text(text.replace(f"{out.parent}/", "../"), encoding="utf-8")
         arguments = ["--config", str(out / CONFIG), "--out", str(out)]
         if self._processes > 1:  # Lightning starts the other ranks by running sys.argv again
-            child = subprocess.run([sys.executable, "-m", "pipelines", "fit", *arguments], check=False)
+            child = subprocess.run(
+                [sys.executable, "-m", "pipelines", "fit", *arguments], check=False
+            )
             require(child.returncode == 0, f"the fit failed with exit status {child.returncode}")
         else:
             FitCLI(arguments).fit()

@@ -123,7 +123,11 @@ class Task(EnvBase):
 
     def provenance(self) -> dict[str, Any]:
         """What a dataset or policy should record, as it may not carry over if these change."""
-        return {"task": type(self).__name__, "mujoco": mujoco.__version__, "renderer": self.renderer}
+        return {
+            "task": type(self).__name__,
+            "mujoco": mujoco.__version__,
+            "renderer": self.renderer,
+        }
 
     def require_fits(self, schema: Schema, window: Window, provenance: Mapping[str, Any]) -> None:
         """Raise unless a network with this schema and window can run here.
@@ -180,7 +184,9 @@ class Task(EnvBase):
     def _observe(
         self, terminated: np.ndarray, truncated: np.ndarray, **more: np.ndarray
     ) -> TensorDict:
-        scalars = dict(more, terminated=terminated, truncated=truncated, done=terminated | truncated)
+        scalars = dict(
+            more, terminated=terminated, truncated=truncated, done=terminated | truncated
+        )
         arrays = self._history.view() | {name: x[:, None] for name, x in scalars.items()}
         tensors = {name: torch.from_numpy(x) for name, x in arrays.items()}
         return TensorDict(tensors, self.batch_size, device=self.device)

@@ -1,5 +1,7 @@
 """MSDP's Peg Insertion: a Panda seats a triangular peg in a hole whose pose it must see or feel."""
 
+from typing import Any
+
 import mujoco
 import numpy as np
 
@@ -12,7 +14,10 @@ from vtdata.window import Window
 
 # Lengths are in metres. Poses are (x, y, z, yaw); the hole's is at the middle of its floor.
 PEG_INRADIUS, PEG_LENGTH = 0.015, 0.11
-HOLE_DEPTH, WALL = 0.03, 0.025
+HOLE_DEPTH = 0.03
+SIDES = np.array([(np.cos(a), np.sin(a)) for a in np.radians([0, 120, 240])])  # outward normals
+BLOCK = np.array([(0.04, 0.07), (-0.05, 0.07), (-0.05, -0.07), (0.04, -0.07)])
+GREY, BLUE, ORANGE = (0.5, 0.5, 0.5, 1), (0.15, 0.45, 0.95, 1), (1, 0.5, 0.1, 1)
 SEATED = 0.003  # the largest gap between the peg's tip and the hole's floor that is a success
 ABOVE_HOLE = 0.01  # the radius within which the reward's second stage applies
 
@@ -91,11 +96,11 @@ class Peg(Task):
         }
 
     def score(self) -> tuple[np.ndarray, np.ndarray]:
-        """The paper's two stages (A.1). Short of success it is negative, so lingering never pays."""
+        """The paper's two stages (A.1). Short of success it is negative: lingering never pays."""
         distance, height, twist = self._misalignment()
         approach = -1 - 5 * np.maximum(distance, ABOVE_HOLE)
         lowered = 1 - np.clip(height / (2 * HOLE_DEPTH), 0, 1)
-        insert = 0.4 + 0.6 * lowered - 0.3 * np.minimum(twist, 1)
+        insert = 0.5 + 0.5 * lowered - 0.75 * np.minimum(twist, 1)
         # Inside the hole the tip is at most two clearances from its middle, towards a corner.
         seated = (height < SEATED) & (distance < 2 * self.clearance + 0.001)
         return approach + (distance < ABOVE_HOLE) * insert + 10 * seated, seated
@@ -103,7 +108,9 @@ class Peg(Task):
     def expert(self) -> np.ndarray:
         """Hover over the hole until aligned with it, then go down."""
         distance, height, twist = self._misalignment()
-        aligned = (distance + 2 * PEG_INRADIUS * twist < self.clearance) | (height < HOLE_DEPTH / 1.2)
+        aligned = (distance + 2 * PEG_INRADIUS * twist < self.clearance) | (
+            height < HOLE_DEPTH / 1.2
+        )
         goal = self.hole.copy()
         goal[:, 2] = np.where(aligned, -0.005, HOLE_DEPTH + 0.008)
         return ((goal - self.arm.pose) / STRIDE).clip(-1, 1)
@@ -122,27 +129,28 @@ def _scene(clearance: float) -> mujoco.MjModel:
     spec.default.geom.friction[0] = 0.3
     spec.default.geom.solref[0] = 2 * spec.option.timestep  # as stiff as the step allows
     spec.default.geom.solimp[:2] = 0.95, 0.99
-    box, sides = mujoco.mjtGeom.mjGEOM_BOX, np.radians([0, 120, 240])
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), rgba=GREY)
 
-    table = {"type": mujoco.mjtGeom.mjGEOM_PLANE, "size": (0, 0, 1), "rgba": (0.5, 0.5, 0.5, 1)}
-    spec.worldbody.add_geom(**table)
+    def add_prism(body: mujoco.MjsBody, outline: Any, low: float, high: float, **geom: Any) -> None:
+        vertices = [(x, y, z) for x, y in outline for z in (low, high)]
+        mesh = spec.add_mesh(name=f"prism{len(spec.meshes)}", uservert=np.ravel(vertices))
+        body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=mesh.name, **geom)
 
-    # Three overlapping walls; the table is the hole's floor.
-    fixture = spec.worldbody.add_body(name="fixture", mocap=True, pos=CENTRE[:3])
-    inradius = PEG_INRADIUS + clearance
-    for angle in sides:
-        middle = inradius + WALL / 2
-        fixture.add_geom(
-            type=box,
-            size=(WALL / 2, np.sqrt(3) * inradius + WALL / 2, HOLE_DEPTH / 2),
-            pos=(middle * np.cos(angle), middle * np.sin(angle), HOLE_DEPTH / 2),
-            quat=(np.cos(angle / 2), 0, 0, np.sin(angle / 2)),
-            rgba=(0.15, 0.45, 0.95, 1),
-        )
-
-    corners = -2 * PEG_INRADIUS * np.column_stack([np.cos(sides), np.sin(sides)])
-    prism = [(x, y, z) for x, y in corners for z in (-PEG_LENGTH, 0)]
-    spec.add_mesh(name="peg", uservert=np.ravel(prism))
+    # The block is three convex pieces, each beyond one side of the hole. The table is its floor.
+    block = spec.worldbody.add_body(name="block", mocap=True, pos=CENTRE[:3])
+    for normal in SIDES:
+        add_prism(block, _beyond(BLOCK, normal, PEG_INRADIUS + clearance), 0, HOLE_DEPTH, rgba=BLUE)
     tool = add_panda(spec, PEG_LENGTH)
-    tool.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="peg", mass=0.1, rgba=(1, 0.5, 0.1, 1))
+    add_prism(tool, -2 * PEG_INRADIUS * SIDES, -PEG_LENGTH, 0, mass=0.1, rgba=ORANGE)
     return spec.compile()
+
+
+def _beyond(polygon: np.ndarray, normal: np.ndarray, distance: float) -> list[np.ndarray]:
+    """The corners of the part of a convex polygon that lies past a line."""
+    heights = polygon @ normal - distance
+    corners = list(polygon[heights > 0])
+    for i in range(len(polygon)):
+        if heights[i] * heights[i - 1] < 0:
+            share = heights[i] / (heights[i] - heights[i - 1])
+            corners.append(polygon[i] + share * (polygon[i - 1] - polygon[i]))
+    return corners

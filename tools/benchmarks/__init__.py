@@ -1,0 +1,1 @@
+"""Each benchmark times the product and its peer in one run."""
