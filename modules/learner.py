@@ -1,5 +1,6 @@
 """The base of our LightningModules."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,12 @@ class Learner(LightningModule):
     def progress(self) -> tuple[int, int, str]:
         """The work done, the work in all, and their unit."""
         return self.global_step, int(self.trainer.estimated_stepping_batches), "updates"
+
+    def log_if_due(self, values: Mapping[str, Any]) -> None:
+        """Log only when the loggers will write: each call costs a good part of a small update."""
+        done, total, _ = self.progress()
+        if self.trainer._logger_connector.should_update_logs or done + 1 >= total:
+            self.log_dict(values)
 
     def pictures(self) -> dict[str, np.ndarray]:
         """RGB images for the report, by caption."""

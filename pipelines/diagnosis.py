@@ -4,7 +4,6 @@ import inspect
 import pkgutil
 import re
 from collections.abc import Mapping
-from dataclasses import is_dataclass
 from importlib import import_module
 from typing import Any, get_args, get_type_hints
 
@@ -74,10 +73,9 @@ def _diagnose_value(value: Any, hint: Any, where: str) -> None:
             _diagnose_value(item, Any, f"{where}.{i}")
         return None
     if isinstance(value, dict):
-        for option in (hint, *get_args(hint)):
-            if inspect.isclass(option) and (is_dataclass(option) or option is hint is not Any):
-                if option.__module__ != "builtins":
-                    return diagnose(value, parameters(option), where)
+        for option in _classes(hint):
+            if option.__module__ not in ("builtins", "pathlib", "collections.abc"):
+                return diagnose(value, parameters(option), where)
     parser = ArgumentParser(exit_on_error=False)
     parser.add_argument("--value", type=hint)
     try:
@@ -93,10 +91,15 @@ def _diagnose_object(spec: dict[str, Any], hint: Any, where: str) -> None:
             raise unknown(f"key in {where}:", key, SPEC_KEYS[:2])
     require("class_path" in spec, f"{where} needs a class_path")
     cls = import_class(spec["class_path"], where)
-    bases = tuple(x for x in (hint, *get_args(hint)) if inspect.isclass(x) and x is not Any)
+    bases = _classes(hint)
     if bases and not issubclass(cls, bases):
         raise InputError(f"{where}: {spec['class_path']} is not a {bases[0].__name__}")
     diagnose(spec.get("init_args") or {}, parameters(cls), f"{where}.init_args")
+
+
+def _classes(hint: Any) -> tuple[type, ...]:
+    """The classes that a type names: itself, a union's members or what a callable returns."""
+    return tuple(x for x in (hint, *get_args(hint)) if inspect.isclass(x) and x is not Any)
 
 
 def _wrong_type(value: Any, hint: Any, where: str) -> InputError:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,9 +68,11 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
         else:
             raise unknown(key, text, groups[key])
     try:
-        config, used = _compose(path, choices)
-        _check_keys(config, used)
-        scales: dict[str, Any] = {"default": {}} | _plain(config.pop("scales", None) or {}, "scales")
+        config = _compose(path, choices)
+        _check_keys(config, groups)
+        scales: dict[str, Any] = {"default": {}} | _plain(
+            config.pop("scales", None) or {}, "scales"
+        )
         scale = values.get("scale", config.scale)
         if not isinstance(scale, str) or scale not in scales:
             raise unknown("scale", scale, scales)
@@ -135,12 +137,13 @@ def _parse(key: str, text: str) -> Any:
     return override.value()
 
 
-def _compose(path: Path, choices: list[str]) -> tuple[DictConfig, set[str]]:
-    """The composed config, and the top-level names that are groups or are interpolated."""
+def _compose(path: Path, choices: list[str]) -> DictConfig:
     with path.open("rb") as file:
         own = OmegaConf.load(file)
-    require(isinstance(own, DictConfig) and bool(own), f"{path} must be a mapping with `stages`")
-    assert isinstance(own, DictConfig)
+    if not isinstance(own, DictConfig) or not any(
+        value is not None for _, value in own.items_ex(False)
+    ):
+        raise InputError(f"{path} must be a mapping with `stages`")
     defaults = list(own.get("defaults") or [])
     own.defaults = [
         *([] if "base" in defaults else ["base"]),
@@ -152,14 +155,18 @@ def _compose(path: Path, choices: list[str]) -> tuple[DictConfig, set[str]]:
     with initialize_config_dir(str(path.parent), version_base="1.3"):
         config = compose("_recipe_", choices)
     OmegaConf.set_struct(config, False)
-    return config, {*re.findall(r"\$\{\s*(\w+)", str(config)), *_groups(path.parent)}
+    return config
 
 
-def _check_keys(config: DictConfig, used: set[str]) -> None:
+def _check_keys(config: DictConfig, groups: Iterable[str]) -> None:
     """A recipe may name values of its own, but one that nothing uses is taken for a slip."""
+    interpolated = set(re.findall(r"(?<!\\)\$\{\s*(\w+)\s*[.}]", str(config)))
+    valid = {*BUILT_IN, *groups, *interpolated, "defaults"}
     for key in config:
-        if key not in (*BUILT_IN, *used):
-            raise unknown("top-level key", key, BUILT_IN)
+        if key not in valid:
+            raise unknown("top-level key", key, valid)
+    for name in interpolated - set(config):
+        raise unknown("name in ${...}:", name, map(str, config))
     require(bool(_plain(config.get("stages") or {}, "stages")), "the recipe has no `stages`")
 
 

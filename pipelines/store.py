@@ -34,7 +34,7 @@ class Result:
         try:
             record = json.loads((path / RECORD).read_bytes())
             result = cls(path.resolve(), Key(**record.pop("key")), **record)
-            whole = all((path / name).stat().st_size == size for name, size in result.sizes.items())
+            whole = all((path / name).stat().st_size >= size for name, size in result.sizes.items())
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
             return None
         return result if whole else None
@@ -75,7 +75,8 @@ class Store:
         """Turn the partial folder into the key's result."""
         folder = self.partial(key)
         (folder / RECORD).unlink(missing_ok=True)
-        sizes = {name: file.stat().st_size for name, file in files_in(folder).items()}
+        own = {name: file for name, file in files_in(folder).items() if file.resolve() == file}
+        sizes = {name: file.stat().st_size for name, file in own.items()}
         record = {"metrics": metrics, "digest": content_digest(folder), "sizes": sizes}
         (folder / RECORD).write_text(json.dumps(record | {"key": asdict(key)}, indent=1))
         return self._install(folder, key)

@@ -6,17 +6,17 @@ stages:
     collect: {task: "${task}", policy: random, steps: 30_000}
   pretrain:
     fit:
-      data: {dataset: "${stage:collect}", batch_size: 64}
+      data: {dataset: "${stage:collect}", batch_size: 32}
       model:
         class_path: modules.msdp.MaskedPretraining
         init_args:
           encoder: ${encoder}
           target: next
           mask_ratio: 0.6
-          weights: {image: 1, proprio: 0.05, wrench: 0.03}
-          lr: 2e-3
+          weights: {image: 1, proprio: 0.3, wrench: 0.1}
+          lr: 3e-3
           schedule: cosine
-      trainer: {max_steps: 3_000}
+      trainer: {max_steps: 6_000}
   encoder:
     freeze: {source: "${stage:pretrain}", part: encoder}
   sac:
@@ -27,7 +27,10 @@ stages:
           task: ${task}
           encoder: ${stage:encoder}
           prior_data: ${stage:collect}
-          env_steps: 100_000
+          env_steps: 144_000
+          episode_steps: 30   # shorter than in the test, so that it meets more holes
+          gamma: 0.8
+          target_entropy: -1.5
   policy:
     freeze: {source: "${stage:sac}", part: policy}
   evaluate:
@@ -41,6 +44,7 @@ scales:
     evaluate.evaluate.episodes: 4
     evaluate.evaluate.num_envs: 4
   paper:
+    pretrain.fit.data.batch_size: 64
     pretrain.fit.trainer.max_steps: 30_000
     pretrain.fit.model.init_args.mask_ratio: 0.7
     pretrain.fit.model.init_args.lr: 3e-4

@@ -113,7 +113,7 @@ class MaskedPretraining(Learner):
 
     def training_step(self, batch: TensorDictBase) -> Tensor:
         errors = self._errors(*self._pose(batch))
-        self.log_dict(errors)
+        self.log_if_due(errors)
         return errors["loss"]
 
     def validation_step(self, batch: TensorDictBase) -> None:

@@ -73,7 +73,7 @@ class Whiten(nn.Module):
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("matrix", torch.eye(features))
 
-    def fit(self, sample: Tensor, floor: float) -> None:
+    def fit(self, sample: Tensor, floor: float = 1e-3) -> None:
         """Directions with less than `floor` times the mean variance are not amplified further."""
         sample = sample.double()
         variances, axes = torch.linalg.eigh(sample.T.cov(correction=0).reshape(self.matrix.shape))

@@ -25,7 +25,14 @@ class OnlineLearner(Learner):
 
     task: Task
 
-    def __init__(self, task: TaskFactory, env_steps: int, num_envs: int, rollout: int = 1) -> None:
+    def __init__(
+        self,
+        task: TaskFactory,
+        env_steps: int,
+        num_envs: int,
+        episode_steps: int | None = None,
+        rollout: int = 1,
+    ) -> None:
         super().__init__()
         require_positive(num_envs=num_envs)
         self._batch_steps = num_envs * rollout
@@ -33,9 +40,11 @@ class OnlineLearner(Learner):
         self.env_steps = env_steps - env_steps % self._batch_steps
         self.automatic_optimization = False
         self.collected = self._first_episode = 0
-        vars(self)["task"] = task(
-            num_envs
-        )  # a TorchRL env is a Module, but not one to move or save
+        # A TorchRL env is a Module, but not one for Lightning to move or save.
+        vars(self)["task"] = task(num_envs)
+        if episode_steps is not None:
+            require_positive(episode_steps=episode_steps)
+            self.task.max_steps = episode_steps
         self.provenance = self.task.provenance()
 
     def act(self, observation: TensorDictBase) -> TensorDictBase:
@@ -76,7 +85,7 @@ class OnlineLearner(Learner):
         if self.task.outcomes:
             success, total_reward, steps = np.mean(self.task.outcomes, axis=0)
             logs |= {"train_success_rate": success, "return": total_reward, "episode_steps": steps}
-        self.log_dict(logs)
+        self.log_if_due(logs)
 
     def on_train_end(self) -> None:
         self._collector.shutdown()

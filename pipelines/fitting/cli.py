@@ -171,4 +171,5 @@ def quieten() -> None:
     for name in ("lightning.pytorch", "lightning.fabric", "torchrl"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of torch
     warnings.filterwarnings("ignore", "LightningCLI's args parameter")

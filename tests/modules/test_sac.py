@@ -66,7 +66,10 @@ def test_the_losses_equal_values_worked_out_by_hand(fitted):
 
 def test_only_the_critics_loss_trains_the_critic_and_its_bridge(fitted):
     model = fitted()
-    batch, noise = everything(model.replay), torch.randn(2, len(model.replay), 4)
+    batch, noise = (
+        everything(model.experience.replay),
+        torch.randn(2, len(model.experience.replay), 4),
+    )
 
     def gradients(part):
         return torch.autograd.grad(model.losses(batch, noise)["loss"], list(part.parameters()))
@@ -92,7 +95,10 @@ def test_replay_holds_the_collected_steps_and_truncation_bootstraps_from_the_tru
             return super().learn(batch)
 
     model = fitted(Watched, partial(Peg, max_steps=14), env_steps=160)
-    live, stored = torch.cat(model.seen)[: len(model.replay)], everything(model.replay)
+    live, stored = (
+        torch.cat(model.seen)[: len(model.experience.replay)],
+        everything(model.experience.replay),
+    )
     terminated, truncated = (live["next", name][:, 0] for name in ("terminated", "truncated"))
     assert terminated.any() and truncated.any()
     assert torch.equal(stored.terminated, terminated)
@@ -111,7 +117,7 @@ def test_replay_starts_with_the_offline_data_and_the_encoder_stays_frozen(
     model = fitted(prior_data=peg_data, updates_per_step=0.5)
     prior, stored = (
         vtdata.Steps(vtdata.open(peg_data), transitions=True)[:],
-        everything(model.replay),
+        everything(model.experience.replay),
     )
     encoder = modules.load(peg_encoder)
     torch.testing.assert_close(stored.tokens[:120], encoder(prior).values)

@@ -40,7 +40,7 @@ def refusal(tmp_path, capsys):
         ("sac.fit.trainer.accelerator=cpo", ["sac.fit", "cpo"]),
         ("pretrain.fit.data.batchsize=5", ["did you mean 'batch_size'"]),
         ("pretrain.fit.model.init_args.target=nxt", ["did you mean 'next'"]),
-        ("encoder.init_args.heads=3", ["does not divide among 3 heads"]),
+        ("task.init_args.clearance=2", ["collect.collect", "clearance must be from 0 to 0.01"]),
         ("encoder.freeze.part=encodr", ["did you mean 'encoder'"]),
         ("evaluate.evaluate.episodes=many", ["episodes must be int, not 'many'"]),
         ("evaluate.evaluate.swap=[imag]", ["did you mean 'image'"]),
@@ -64,7 +64,7 @@ def test_a_bad_override_is_named_before_anything_runs(refusal, override, words):
     ("old", "new", "words"),
     [
         ("stages:", "stage:", "did you mean 'stages'"),
-        ("scales:", "scalse:", "did you mean 'scales'"),
+        ("scales:", "scaless:", "did you mean 'scales'"),
         ("task: peg", "task: pge", "did you mean 'task/peg'"),
         ("${task}", "${tsak}", "did you mean 'task'"),
         ("          encoder: ${stage:encoder}\n", "", "required: encoder"),
@@ -116,6 +116,6 @@ def test_an_out_folder_may_hold_any_character(tmp_path):
 
 
 @pytest.mark.parametrize("scale", ["default", "paper"])
-@pytest.mark.parametrize("path", SHIPPED.glob("*_*.yaml"), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*_*.yaml")), ids=lambda path: path.stem)
 def test_shipped_recipes_check_and_end_by_evaluating(path, scale):
     assert plan(load_recipe(path, [f"scale={scale}"]))[-1].name == "evaluate"

@@ -112,4 +112,4 @@ def test_the_reward_leads_over_the_hole_then_into_it():
     rewards = [drive(task, offset)["reward"].item() for offset in path]
     assert rewards == sorted(set(rewards)) and rewards[-1] < 0
     seated = drive(task, [0, 0, 0, 0])
-    assert seated["terminated"].item() and seated["reward"].item() > 9
+    assert seated["terminated"].item() and seated["reward"].item() > 2.9

@@ -103,7 +103,7 @@ class Peg(Task):
         insert = 0.5 + 0.5 * lowered - 0.75 * np.minimum(twist, 1)
         # Inside the hole the tip is at most two clearances from its middle, towards a corner.
         seated = (height < SEATED) & (distance < 2 * self.clearance + 0.001)
-        return approach + (distance < ABOVE_HOLE) * insert + 10 * seated, seated
+        return approach + (distance < ABOVE_HOLE) * insert + 3 * seated, seated
 
     def expert(self) -> np.ndarray:
         """Hover over the hole until aligned with it, then go down."""
