@@ -27,7 +27,7 @@ stages:
           task: ${task}
           encoder: ${stage:encoder}
           prior_data: ${stage:collect}
-          env_steps: 144_000
+          env_steps: 148_000
           episode_steps: 30   # shorter than in the test, so that it meets more holes
           gamma: 0.8
           target_entropy: -1.5

@@ -127,7 +127,8 @@ class MaskedPretraining(Learner):
             decay = (1 + math.cos(math.pi * step / total)) / 2 if self.schedule == "cosine" else 1
             return min(1, (step + 1) / self.warmup) * decay
 
-        optimizer = torch.optim.AdamW(self.parameters(), self.lr, betas=(0.9, 0.95), fused=True)
+        fused = not self.trainer.gradient_clip_val  # Lightning cannot clip for a fused optimiser
+        optimizer = torch.optim.AdamW(self.parameters(), self.lr, betas=(0.9, 0.95), fused=fused)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
 

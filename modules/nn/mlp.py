@@ -2,7 +2,18 @@
 
 from collections.abc import Sequence
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+
+
+class ExactLinear(nn.Linear):
+    """Computes in fp32 under autocast too: bf16 would round a value of 100 to the nearest 0.5."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.out_features == 1:  # which compiles into the layer before
+            return (x * self.weight).sum(-1, keepdim=True) + self.bias
+        with torch.autocast(x.device.type, enabled=False):
+            return super().forward(x.float())
 
 
 def mlp(inputs: int, hidden: Sequence[int], outputs: int, norm: bool = False) -> nn.Sequential:
@@ -11,4 +22,4 @@ def mlp(inputs: int, hidden: Sequence[int], outputs: int, norm: bool = False) ->
     for width in hidden:
         layers += [nn.Linear(inputs, width), *([nn.LayerNorm(width)] if norm else []), nn.ReLU()]
         inputs = width
-    return nn.Sequential(*layers, nn.Linear(inputs, outputs))
+    return nn.Sequential(*layers, ExactLinear(inputs, outputs))

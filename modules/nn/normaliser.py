@@ -75,7 +75,7 @@ class Whiten(nn.Module):
 
     def fit(self, sample: Tensor, floor: float = 1e-3) -> None:
         """Directions with less than `floor` times the mean variance are not amplified further."""
-        sample = sample.double()
+        sample = sample.cpu().double()
         variances, axes = torch.linalg.eigh(sample.T.cov(correction=0).reshape(self.matrix.shape))
         gains = (variances + floor * variances.mean() + 1e-12).rsqrt()
         gains /= (variances * gains.square()).mean().sqrt().clamp(min=1e-6)

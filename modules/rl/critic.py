@@ -18,7 +18,7 @@ class TwinQ(nn.Module):
 
     def forward(self, features: Tensor, action: Tensor) -> Tensor:
         x = torch.cat([features, action], dim=-1)
-        return torch.stack([twin(x)[:, 0] for twin in self.twins]).float()
+        return torch.stack([twin(x)[:, 0] for twin in self.twins])
 
 
 class Critic(nn.Module):

@@ -31,7 +31,7 @@ class GaussianActor(Part):
 
         Zero noise gives the mean action.
         """
-        mean, log_std = self.mlp(self.whiten(self.bridge(tokens))).float().chunk(2, dim=-1)
+        mean, log_std = self.mlp(self.whiten(self.bridge(tokens))).chunk(2, dim=-1)
         log_std = log_std.clamp(*LOG_STD_RANGE)
         raw = mean + log_std.exp() * noise
         gaussian = -noise.square() / 2 - log_std - math.log(2 * math.pi) / 2

@@ -81,7 +81,7 @@ class SAC(OnlineLearner):
         tau: float = 0.01,
         lr: float = 2e-3,
         actor_lr: float = 5e-4,
-        average_over: int = 1000,
+        average_over: int = 2000,
         temperature: float = 0.1,
         target_entropy: float = -1.0,
         compile: bool | None = None,

@@ -50,9 +50,8 @@ class KeepLatest(Checkpoint):
         self._due = time.monotonic() + self._seconds
         if self._random_state is not None:
             torch.set_rng_state(self._random_state.clone())
-        if (
-            trainer.global_rank
-        ):  # all ranks share their weights' seed, but not their masks and noise
+            torch.cuda.manual_seed_all(torch.initial_seed() + trainer.global_step)
+        if trainer.global_rank:  # ranks share their weights' seed, but not their masks and noise
             torch.manual_seed(int(torch.randint(2**31, ())) + trainer.global_rank)
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from jsonargparse import Namespace
 from jsonargparse.typing import register_type
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
@@ -89,13 +90,6 @@ class FitCLI(LightningCLI):
         given = self.config_init.trainer
         self.out = self.config.out or _new_folder(Path(given.default_root_dir or "runs"))
         self.out.mkdir(parents=True, exist_ok=True)
-        accelerator = given.accelerator
-        if accelerator == "auto":
-            accelerator = "cuda" if torch.cuda.is_available() else "cpu"
-        bf16 = has_bf16(
-            "cuda" if accelerator == "gpu" and torch.cuda.is_available() else accelerator
-        )
-
         loggers = [x for x in _listed(given.logger) if isinstance(x, Logger)]
         for logger in loggers:
             if isinstance(logger, WandbLogger) and logger.save_dir == ".":
@@ -106,8 +100,7 @@ class FitCLI(LightningCLI):
             callbacks.append(Bar())
         plugins = _listed(given.plugins)
         return super().instantiate_trainer(
-            accelerator=accelerator,
-            precision=given.precision or ("bf16-mixed" if bf16 else "32-true"),
+            **hardware(given),
             default_root_dir=self.out,
             logger=[*standard_loggers(self.out), *loggers],
             callbacks=callbacks,
@@ -147,6 +140,19 @@ class FitCLI(LightningCLI):
         if isinstance(self.model, Learner):
             for caption, pixels in self.model.pictures().items():
                 save_picture(self.out, caption, pixels)
+
+
+def hardware(trainer: Namespace) -> dict[str, Any]:
+    """The accelerator and precision for Trainer settings that may leave them open."""
+    found = "cuda" if torch.cuda.is_available() else "cpu"
+    accelerator = found if trainer.accelerator == "auto" else trainer.accelerator
+    bf16 = accelerator in (found, "cpu", "gpu") and has_bf16(
+        "cpu" if accelerator == "cpu" else found
+    )
+    return {
+        "accelerator": accelerator,
+        "precision": trainer.precision or ("bf16-mixed" if bf16 else "32-true"),
+    }
 
 
 def _new_folder(parent: Path) -> Path:

@@ -12,7 +12,7 @@ from lightning import LightningModule, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from pipelines.fitting.checkpoint import CHECKPOINT
-from pipelines.fitting.cli import CONFIG, SUMMARY, FitCLI
+from pipelines.fitting.cli import CONFIG, SUMMARY, FitCLI, hardware
 from pipelines.fitting.logs import LOGS
 from pipelines.stages.stage import Stage
 from pipelines.store import link_or_copy
@@ -43,7 +43,7 @@ class Fit(Stage):
         built = self.parser().instantiate(config)
         self._extendable = getattr(built.model, "extendable", False)
         try:
-            self._processes = Trainer(**vars(built.trainer)).world_size
+            self._processes = Trainer(**vars(built.trainer) | hardware(built.trainer)).world_size
         except MisconfigurationException as error:
             raise InputError(str(error)) from None
 
@@ -63,8 +63,9 @@ class Fit(Stage):
 
     def continue_from(self, earlier: Path, out: Path) -> None:
         if self._extendable:
+            link_or_copy(earlier / CHECKPOINT, out / "earlier.ckpt")
+            (out / "earlier.ckpt").replace(out / CHECKPOINT)
             shutil.copytree(earlier / LOGS, out / LOGS)
-            link_or_copy(earlier / CHECKPOINT, out / CHECKPOINT)
 
     @classmethod
     def setting_types(cls) -> dict[str, Any]:
