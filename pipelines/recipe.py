@@ -70,16 +70,7 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
     try:
         config = _compose(path, choices)
         _check_keys(config, groups)
-        scales: dict[str, Any] = {"default": {}} | _plain(
-            config.pop("scales", None) or {}, "scales"
-        )
-        scale = values.get("scale", config.scale)
-        if not isinstance(scale, str) or scale not in scales:
-            raise unknown("scale", scale, scales)
-        for key, value in [
-            *_plain(scales[scale] or {}, f"scales.{scale}").items(),
-            *values.items(),
-        ]:
+        for key, value in [*_scale(config, values.get("scale")).items(), *values.items()]:
             _assign(config, key, value, groups)
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except MissingConfigException as error:
@@ -100,7 +91,7 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
         Path(str(out)).expanduser().absolute(),
         Path(str(store)).expanduser().absolute() if store else None,
         seed,
-        scale,
+        resolved["scale"],
         _plain(resolved["trainer"] or {}, "trainer"),
         resolved["stages"],
     )
@@ -140,9 +131,8 @@ def _parse(key: str, text: str) -> Any:
 def _compose(path: Path, choices: list[str]) -> DictConfig:
     with path.open("rb") as file:
         own = OmegaConf.load(file)
-    if not isinstance(own, DictConfig) or not any(
-        value is not None for _, value in own.items_ex(False)
-    ):
+    # OmegaConf reads an empty file, and plain text, as a mapping with no values.
+    if not isinstance(own, DictConfig) or all(x is None for _, x in own.items_ex(False)):
         raise InputError(f"{path} must be a mapping with `stages`")
     defaults = list(own.get("defaults") or [])
     own.defaults = [
@@ -170,6 +160,15 @@ def _check_keys(config: DictConfig, groups: Iterable[str]) -> None:
     require(bool(_plain(config.get("stages") or {}, "stages")), "the recipe has no `stages`")
 
 
+def _scale(config: DictConfig, chosen: Any) -> dict[str, Any]:
+    """Take the scales out of a config, and return the settings of the chosen one."""
+    scales = _plain(config.pop("scales", None) or {}, "scales")
+    scale = config.scale if chosen is None else chosen
+    if scale not in ["default", *scales]:
+        raise unknown("scale", scale, {"default", *map(str, scales)})
+    return _plain(scales.get(scale) or {}, f"scales.{scale}")
+
+
 def _plain(node: Any, name: str) -> dict[str, Any]:
     require(isinstance(node, dict | DictConfig), f"`{name}` must be a mapping, not {node!r}")
     return node if isinstance(node, dict) else OmegaConf.to_container(node)  # type: ignore[return-value]
@@ -180,9 +179,9 @@ def _assign(config: DictConfig, key: str, value: Any, groups: dict[str, set[str]
     parts = str(key).split(".")
     # A stage may share its name with a top-level value; then its kind tells them apart.
     body = config.stages.get(parts[0])
-    if body is not None and len(parts) > 1 and (parts[0] not in config or parts[1] in body):
-        shadowed = parts[0] in config and parts[1] in ("class_path", "init_args")
-        parts = parts if shadowed else ["stages", *parts]
+    if isinstance(body, DictConfig) and len(parts) > 1:
+        own = parts[1] in body and parts[1] not in ("class_path", "init_args")
+        parts = ["stages", *parts] if own or parts[0] not in config else parts
     if parts[0] not in config:
         raise unknown("setting or stage", parts[0], {*map(str, [*config, *config.stages]), *groups})
     if parts[0] == "stages" and len(parts) > 2 and parts[1] not in config.stages:

@@ -43,9 +43,7 @@ class RunFolder:
         link, target = self.path / stage, Path(".store", self.store.adopt(result).path.name)
         if link.is_symlink() and link.readlink() == target:
             return
-        if (
-            link.is_dir() and not link.is_symlink()
-        ):  # the run was copied by a tool that follows links
+        if link.is_dir() and not link.is_symlink():  # copied by a tool that follows links
             self.store.set_aside(link)
         link.unlink(missing_ok=True)
         link.symlink_to(target)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
+from itertools import accumulate, chain
 from pathlib import Path
 
 OURS = {"pipelines", "modules", "vtdata"}
@@ -21,7 +22,7 @@ class Sources:
     """
 
     def __init__(self) -> None:
-        self._trees: dict[Path, tuple[ast.Module, str]] = {}
+        self._trees: dict[Path, ast.Module] = {}
 
     def fingerprint(self, class_paths: Iterable[str]) -> dict[str, str]:
         """A digest of each module that the classes reach. Comments and docstrings do not count."""
@@ -34,35 +35,44 @@ class Sources:
             if target in seen:
                 continue
             seen.add(target)
-            package = module.partition(".")[0]
-            if package in SIMULATORS:
-                digests[package] = version(SIMULATORS[package])
+            if (top := module.partition(".")[0]) in SIMULATORS:
+                digests[top] = version(SIMULATORS[top])
             elif name and _locate(f"{module}.{name}", followed):
                 pending.append((f"{module}.{name}", ""))
             elif path := _locate(module, followed):
-                tree, digest = self._read(path)
-                imports = _imports(
-                    tree, module if path.stem == "__init__" else module.rpartition(".")[0]
-                )
-                if path.stem == "__init__" and name in imports and not _defines(tree, name):
-                    pending += imports[
-                        name
-                    ]  # only passed on: the package's other names don't count
+                tree, is_package = self._read(path), path.stem == "__init__"
+                imports = _imports(tree, module if is_package else module.rpartition(".")[0])
+                if is_package and name in imports and not _defines(tree, name):
+                    pending += imports[name]  # only passed on, so the other exports do not count
                 else:
-                    digests[module] = digest
-                    pending += [target for targets in imports.values() for target in targets]
+                    digests[module] = _digest(tree.body)
+                    pending += chain.from_iterable(imports.values())
+
+        lineages = (accumulate(module.split("."), "{}.{}".format) for module, _ in seen)
+        for parent in set(chain.from_iterable(lineages)):
+            if (path := _locate(parent, followed)) and path.stem == "__init__":
+                digests[f"{parent}.__init__"] = _digest(_own_statements(self._read(path)))
         return dict(sorted(digests.items()))
 
-    def _read(self, path: Path) -> tuple[ast.Module, str]:
+    def _read(self, path: Path) -> ast.Module:
         if path not in self._trees:
-            tree = _WithoutProse().visit(ast.parse(path.read_bytes(), path))
-            self._trees[path] = tree, hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:16]
+            self._trees[path] = _WithoutProse().visit(ast.parse(path.read_bytes(), path))
         return self._trees[path]
 
 
 class _WithoutProse(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
         return None if isinstance(node.value, ast.Constant) else node
+
+
+def _digest(statements: Iterable[ast.stmt]) -> str:
+    return hashlib.sha256("\n".join(map(ast.unparse, statements)).encode()).hexdigest()[:16]
+
+
+def _own_statements(tree: ast.Module) -> list[ast.stmt]:
+    """What importing a package runs, besides exporting names."""
+    kept = (node for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom))
+    return [node for node in kept if not ast.unparse(node).startswith("__all__")]
 
 
 def _locate(module: str, followed: set[str]) -> Path | None:

@@ -41,9 +41,7 @@ class MultisensoryEncoder(Encoder):
             name: stem_for(stream, self.shapes[name], width, channels)
             for name, stream in self.schema.items()
         }
-        self.stems = nn.ModuleList(
-            self.stem.values()
-        )  # a ModuleDict would refuse names like "keys"
+        self.stems = nn.ModuleList(self.stem.values())  # ModuleDict refuses names like "keys"
         self.positions = nn.ParameterList(
             0.5 * torch.randn(stem.tokens, width) for stem in self.stem.values()
         )

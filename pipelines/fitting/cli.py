@@ -146,9 +146,8 @@ def hardware(trainer: Namespace) -> dict[str, Any]:
     """The accelerator and precision for Trainer settings that may leave them open."""
     found = "cuda" if torch.cuda.is_available() else "cpu"
     accelerator = found if trainer.accelerator == "auto" else trainer.accelerator
-    bf16 = accelerator in (found, "cpu", "gpu") and has_bf16(
-        "cpu" if accelerator == "cpu" else found
-    )
+    device = found if accelerator == "gpu" else accelerator
+    bf16 = device in (found, "cpu") and has_bf16(device)
     return {
         "accelerator": accelerator,
         "precision": trainer.precision or ("bf16-mixed" if bf16 else "32-true"),

@@ -8,7 +8,8 @@ from modules.acceleration import compiled
 from modules.metrics import SuccessRate
 from modules.msdp import MultisensoryEncoder
 from modules.nn import CrossAttention, Pooling
-from modules.nn.normaliser import Normaliser
+from modules.nn.mlp import mlp
+from modules.nn.normaliser import Normaliser, Whiten
 from modules.nn.stems import ConvStem
 from modules.nn.transformer import Block
 from vtdata import InputError, Schema, Stream, Window
@@ -26,6 +27,24 @@ def test_folded_cross_attention_equals_projecting_every_token():
         bridge.query.expand(3, -1, -1, -1), keys, values
     )
     torch.testing.assert_close(bridge(tokens), bridge.norm(usual.flatten(1)))
+
+
+def test_whitening_decorrelates_but_does_not_blow_up_a_dead_direction():
+    sample = torch.randn(2000, 3) @ torch.tensor([[3.0, 3, 0], [0, 1, 0], [0, 0, 1e-4]]) + 5
+    whiten = Whiten(3)
+    whiten.fit(sample)
+    covariance = whiten(sample).T.cov()
+    torch.testing.assert_close(
+        covariance, torch.diag(torch.tensor([1.5, 1.5, 0])), atol=0.02, rtol=0
+    )
+
+
+def test_values_keep_their_precision_under_autocast():
+    for outputs in (1, 2):
+        layer = mlp(1, [], outputs).requires_grad_(False)
+        layer[0].weight.fill_(100.125), layer[0].bias.zero_()
+        with torch.autocast("cpu"):
+            assert layer(torch.ones(1, 1, dtype=torch.bfloat16)).tolist() == [[100.125] * outputs]
 
 
 def test_a_block_equals_torchs_pre_norm_layer():

@@ -160,6 +160,12 @@ def test_sac_finds_the_best_action_of_a_task_with_a_known_answer(fitted):
     assert action.mean(0).tolist() == pytest.approx([0.5, -0.5, 0, 0.2], abs=0.15)
 
 
+def test_the_policy_is_a_moving_average_of_the_actor(fitted):
+    for average_over, equal in ((1, True), (100, False)):
+        model = fitted(average_over=average_over, updates_per_step=2, env_steps=80)
+        assert torch.allclose(model.policy.actor.mlp[0].weight, model.actor.mlp[0].weight) == equal
+
+
 def test_compiled_updates_equal_eager_ones(fitted, needs_program):
     needs_program("c++")
     weights = []

@@ -51,6 +51,8 @@ def test_editing_code_reruns_the_stages_that_import_it(again, lab):
     assert again() == []
     edit(lab / "lab/loudness.py", "upper()", "upper() + '!'")
     assert again() == ["second"]
+    edit(lab / "lab/__init__.py", "import Write", "import Write\nWrite.limit = 3")
+    assert again() == BOTH
 
 
 def test_code_is_fingerprinted_without_being_imported(lab):

@@ -1,0 +1,30 @@
+"""Folders that released versions wrote still open. Never write `stored/` again; add to it."""
+
+from pathlib import Path
+
+import pytest
+
+import modules
+import vtdata
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_version_1_dataset_opens_whole():
+    dataset = vtdata.open(STORED / "dataset-v1")
+    assert (len(dataset), list(dataset.schema)) == (2, ["image", "wrench", "action"])
+    assert dataset.schema["action"].meaning.mode == "delta"
+    assert dataset.window == vtdata.Window(history={"wrench": 2})
+    episode = dataset[1]
+    assert episode.info == {"number": 1}
+    assert episode["image"].ravel().tolist() == [(i + 1) % 251 for i in range(2 * 16 * 16 * 3)]
+    assert episode["wrench"].tolist() == [[1, 2], [3, 4], [5, 6]]
+    assert episode.times("wrench").tolist() == [0, 5, 10]
+
+
+def test_a_version_1_policy_gives_the_actions_that_it_gave():
+    steps = vtdata.Steps(vtdata.open(STORED / "dataset-v1"))[:]
+    actions = modules.load(STORED / "policy-v1")(steps)
+    assert actions.flatten().tolist() == pytest.approx(
+        [-0.403124, -0.086576, -0.533219, -0.07424], abs=1e-5
+    )
