@@ -40,7 +40,7 @@ class Learner(LightningModule):
             self.log_dict(values)
 
     def pictures(self) -> dict[str, np.ndarray]:
-        """RGB images for the report, by caption."""
+        """Grids of uint8 images `(rows, columns, H, W, C)` for the report, by caption."""
         return {}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -8,14 +8,15 @@ import numpy as np
 from PIL import Image
 
 
-def save_picture(out: Path, caption: str, pixels: np.ndarray) -> None:
-    Image.fromarray(pixels).save(_path(out, caption, "png"))
+def save_picture(out: Path, caption: str, tiles: np.ndarray) -> None:
+    """Save images `(rows, columns, H, W, C)` as one."""
+    _sheet(tiles).save(_path(out, caption, "png"))
 
 
 def save_video(out: Path, caption: str, clips: Sequence[np.ndarray], period: float) -> None:
     """Save clips `(T, H, W, 3)` side by side, at half speed. Each holds its last frame."""
     frames = [
-        Image.fromarray(np.hstack([clip[min(t, len(clip) - 1)] for clip in clips]))
+        _sheet(np.array([[clip[min(t, len(clip) - 1)] for clip in clips]]))
         for t in range(max(map(len, clips)))
     ]
     durations = [2000 * period] * (len(frames) - 1) + [1000]
@@ -27,6 +28,12 @@ def pictures_in(out: Path) -> dict[str, Path]:
     """By caption."""
     files = sorted(out.glob("pictures/*"))
     return {unquote(path.stem): path for path in files if path.suffix in (".png", ".gif", ".jpg")}
+
+
+def _sheet(tiles: np.ndarray) -> Image.Image:
+    spaced = np.pad(tiles, [(0, 0), (0, 0), (0, 1), (0, 1), (0, 0)], constant_values=255)
+    pixels = np.vstack([np.hstack(row) for row in spaced])
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
 
 def _path(out: Path, caption: str, suffix: str) -> Path:

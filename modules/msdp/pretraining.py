@@ -144,8 +144,7 @@ class MaskedPretraining(Learner):
                 guess = self.encoder.normaliser.inverse(name, predicted[name]).clamp(0, 255).byte()
                 rows = torch.stack([observation[name], guess, target[name]])
                 rows = rows.reshape(3, len(guess), -1, *stream.shape)[:, :, -1]  # the latest frame
-                sheet = rows.transpose(1, 2).flatten(2, 3).flatten(0, 1).expand(-1, -1, 3)
-                pictures[f"{name}, observed above predicted above true"] = sheet.cpu().numpy()
+                pictures[f"{name}, observed above predicted above true"] = rows.cpu().numpy()
         return pictures
 
     def _pose(self, batch: TensorDictBase) -> tuple[Streams, Streams, Tensor]:

@@ -138,8 +138,8 @@ class FitCLI(LightningCLI):
         latest = {name: curve[max(curve)] for name, curve in read_curves(self.out).items()}
         (self.out / SUMMARY).write_text(json.dumps({unit: done} | latest, indent=1))
         if isinstance(self.model, Learner):
-            for caption, pixels in self.model.pictures().items():
-                save_picture(self.out, caption, pixels)
+            for caption, tiles in self.model.pictures().items():
+                save_picture(self.out, caption, tiles)
 
 
 def hardware(trainer: Namespace) -> dict[str, Any]:
