@@ -21,7 +21,8 @@ def compiled(function: Callable[P, R], wanted: bool | None, pays: bool) -> Calla
     """Compile if `wanted`. If that is None, compile where it `pays` and a compiler works."""
     if wanted is False or (wanted is None and not pays):
         return function
-    chosen = torch.compile(function, dynamic=False)
+    # Small kernels run faster on one core than their data moves between two.
+    chosen = torch.compile(function, dynamic=False, options={"cpp.min_chunk_size": 16_384})
     if wanted:
         return chosen
 

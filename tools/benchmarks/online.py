@@ -1,14 +1,14 @@
 """The online stage beside Stable-Baselines3 with the same frozen encoder as its extractor."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from torch import Tensor, nn
 
 import modules
 from benchmarks import sb3
-from benchmarks.timing import Result, calls_per_second, training_steps_per_second
+from benchmarks.timing import Result, race_fit
 from modules.acceleration import has_bf16
 from modules.msdp import MultisensoryEncoder
 from modules.nn import Encoder, Pooling
@@ -22,14 +22,14 @@ def run() -> Iterator[Result]:
     task = Peg(ENVS)
     with tempfile.TemporaryDirectory() as folder:
         modules.save(MultisensoryEncoder(task.schema, task.window), folder)
-        theirs = _theirs(task, modules.load(folder))
+        peer = _theirs(task, modules.load(folder))
         for precision in ["32-true", *(["bf16-mixed"] if has_bf16("cpu") else [])]:
             model = SAC(Peg, Path(folder), num_envs=ENVS, updates_per_step=UPDATES_PER_STEP)
-            ours = ENVS * training_steps_per_second(model, precision)
+            ours, theirs = (ENVS * rate for rate in race_fit(model, precision, peer))
             yield Result(precision, "steps/s", ours, "Stable-Baselines3", theirs)
 
 
-def _theirs(task: Peg, encoder: Encoder) -> float:
+def _theirs(task: Peg, encoder: Encoder) -> Callable[[], object]:
     features = {
         "features_extractor_class": sb3.Features,
         "features_extractor_kwargs": {"network": Pooled(encoder)},
@@ -43,7 +43,7 @@ def _theirs(task: Peg, encoder: Encoder) -> float:
         gradient_steps=int(ENVS * UPDATES_PER_STEP),
         policy_kwargs=features,
     )
-    return ENVS * calls_per_second(lambda: model.learn(ENVS, reset_num_timesteps=False))
+    return lambda: model.learn(ENVS, reset_num_timesteps=False)
 
 
 class Pooled(nn.Module):

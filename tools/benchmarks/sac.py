@@ -1,7 +1,7 @@
 """SAC updates a second beside Stable-Baselines3: the same networks, batch and threads."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from torch import nn
 
 import modules
 from benchmarks import sb3
-from benchmarks.timing import Result, calls_per_second, training_steps_per_second
+from benchmarks.timing import Result, race_fit
 from modules.acceleration import has_bf16
 from modules.msdp import MultisensoryEncoder
 from modules.nn import CrossAttention, Pooling
@@ -21,7 +21,7 @@ from modules.nn.normaliser import Whiten
 from modules.rl import SAC
 from vtdata.sim import Peg
 
-WIDTH, HIDDEN, ENVS, UPDATES = 128, (256, 256), 32, 128  # updates between two collected steps
+WIDTH, HIDDEN, ENVS, UPDATES = 128, (256, 256), 32, 64  # updates between two collected steps
 STREAMS = ["image"] * 16 + ["proprio", "wrench"]
 MODES = [("fp32, eager", "32-true", False), ("fp32, compiled", "32-true", True)]
 MODES += [("bf16, compiled", "bf16-mixed", True)] if has_bf16("cpu") else []
@@ -34,24 +34,18 @@ def run() -> Iterator[Result]:
         ("plain MLPs on 128 inputs", ["proprio"], plain, "MlpPolicy", (WIDTH,)),
     ]
     for case, streams, options, policy, shape in cases:
-        theirs = _theirs(policy, shape)
-        for mode, precision, compile in MODES:
-            ours = _ours(streams, precision, compile=compile, **options)
-            yield Result(f"{case}; {mode}", "updates/s", ours, "Stable-Baselines3", theirs)
+        peer, task = _theirs(policy, shape), Peg()
+        options |= {"num_envs": ENVS, "updates_per_step": UPDATES / ENVS, "hidden": HIDDEN}
+        with tempfile.TemporaryDirectory() as folder:
+            encoder = MultisensoryEncoder(task.schema.select(streams), task.window, WIDTH)
+            modules.save(encoder, folder)
+            for mode, precision, compile in MODES:
+                model = SAC(Peg, Path(folder), compile=compile, **options)
+                ours, theirs = (UPDATES * rate for rate in race_fit(model, precision, peer))
+                yield Result(f"{case}; {mode}", "updates/s", ours, "Stable-Baselines3", theirs)
 
 
-def _ours(streams: list[str], precision: str, **options: Any) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        task = Peg()
-        modules.save(MultisensoryEncoder(task.schema.select(streams), task.window, WIDTH), folder)
-        ratio = UPDATES / ENVS
-        model = SAC(
-            Peg, Path(folder), num_envs=ENVS, updates_per_step=ratio, hidden=HIDDEN, **options
-        )
-        return UPDATES * training_steps_per_second(model, precision)
-
-
-def _theirs(policy: Any, shape: tuple[int, ...]) -> float:
+def _theirs(policy: Any, shape: tuple[int, ...]) -> Callable[[], None]:
     env: Any = gymnasium.Env()
     env.observation_space, env.action_space = gymnasium.spaces.Box(-9, 9, shape), sb3.ACTIONS
     model, rng = sb3.sac(policy, env), np.random.default_rng(0)
@@ -59,7 +53,7 @@ def _theirs(policy: Any, shape: tuple[int, ...]) -> float:
     for _ in range(1000):
         now, after = rng.normal(size=(2, 1, *shape))
         model.replay_buffer.add(now, after, rng.uniform(-1, 1, 4), rng.random(1), np.zeros(1), [{}])
-    return 16 * calls_per_second(lambda: model.train(16, batch_size=256))
+    return lambda: model.train(UPDATES, batch_size=256)
 
 
 class MSDPHeads(SACPolicy):

@@ -1,4 +1,4 @@
-"""Rates, after a warm-up."""
+"""Rates of us and a peer, taken in turns so that both meet the same machine."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from lightning import Callback, Trainer
 from modules.rl import SAC
 from pipelines.fitting.cli import quieten
 
-WARM_UP, SECONDS = 3, 8.0
+WARM_UP, SECONDS, TURN = 3, 8.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -30,38 +30,49 @@ class Result:
         return f"{self.case}: {rates}: {self.ratio:.1f}×"
 
 
-class Stopwatch:
-    """Counts laps for `SECONDS`, once `WARM_UP` laps are over."""
+class Race:
+    """Times our laps, and after each `TURN` of them lets the peer run until it has had as long."""
 
-    def __init__(self) -> None:
-        self._laps, self._start, self.rate = -WARM_UP, 0.0, 0.0
+    def __init__(self, peer: Callable[[], Any]) -> None:
+        for _ in range(WARM_UP):
+            peer()
+        self._peer, self._start = peer, 0.0
+        self._laps, self._seconds = -WARM_UP, 0.0
+        self._peer_laps, self._peer_seconds = 0, 0.0
 
     def lap(self) -> bool:
-        """Whether the time is up."""
+        """Call after each piece of our work. Returns whether the time is up."""
         self._laps += 1
-        if self._laps <= 0:
-            self._start = time.perf_counter()
-            return False
-        elapsed = time.perf_counter() - self._start
-        self.rate = self._laps / elapsed
-        return elapsed >= SECONDS
+        if self._laps > 0:
+            self._seconds += time.perf_counter() - self._start
+        if self._seconds - self._peer_seconds >= TURN:
+            while self._peer_seconds < self._seconds:
+                start = time.perf_counter()
+                self._peer()
+                self._peer_seconds += time.perf_counter() - start
+                self._peer_laps += 1
+        self._start = time.perf_counter()
+        return self._seconds >= SECONDS
+
+    def rates(self) -> tuple[float, float]:
+        """Our laps a second, and the peer's."""
+        return self._laps / self._seconds, self._peer_laps / self._peer_seconds
 
 
-def calls_per_second(work: Callable[[], Any]) -> float:
-    watch = Stopwatch()
-    work()
-    while not watch.lap():
-        work()
-    return watch.rate
+def race_calls(ours: Callable[[], Any], peer: Callable[[], Any]) -> tuple[float, float]:
+    race = Race(peer)
+    while not race.lap():
+        ours()
+    return race.rates()
 
 
-def training_steps_per_second(model: SAC, precision: Any) -> float:
-    """Through a real `Trainer.fit`, counting only the steps that update."""
-    watch = Stopwatch()
+def race_fit(model: SAC, precision: Any, peer: Callable[[], Any]) -> tuple[float, float]:
+    """Our laps are the training steps of a real `Trainer.fit`, once they update."""
+    race = Race(peer)
 
     class Timer(Callback):
         def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-            trainer.should_stop = model.updates > 0 and watch.lap()
+            trainer.should_stop = model.updates > 0 and race.lap()
 
     quieten()
     Trainer(
@@ -73,4 +84,4 @@ def training_steps_per_second(model: SAC, precision: Any) -> float:
         enable_progress_bar=False,
         enable_model_summary=False,
     ).fit(model)
-    return watch.rate
+    return race.rates()
