@@ -29,6 +29,9 @@ class Learner(LightningModule):
         """The networks that `freeze` can take, by name."""
         raise NotImplementedError
 
+    def require_devices(self, count: int) -> None:
+        """Raise if it cannot fit on this many."""
+
     def progress(self) -> tuple[int, int, str]:
         """The work done, the work in all, and their unit."""
         return self.global_step, int(self.trainer.estimated_stepping_batches), "updates"

@@ -59,6 +59,19 @@ def diagnose(settings: Any, types: Mapping[str, Any], where: str) -> None:
         _diagnose_value(value, types[key], f"{where}.{key}")
 
 
+def require_values(settings: Mapping[str, Any], types: Mapping[str, Any], where: str) -> None:
+    """Refuse empty values that their types do not allow: jsonargparse lets None pass for any."""
+    for key, value in settings.items():
+        hint, place = types.get(key, Any), f"{where}.{key}".lstrip(".")
+        if value is None and hint is not Any and type(None) not in get_args(hint):
+            raise InputError(f"{place} is empty; give it a value, or remove it")
+        if isinstance(value, dict) and "." in str(value.get("class_path")):
+            inner = parameters(import_class(value["class_path"], place))
+            require_values(value.get("init_args") or {}, inner, f"{place}.init_args")
+        elif isinstance(value, dict) and (cls := _written_bare(hint)):
+            require_values(value, parameters(cls), place)
+
+
 def root_cause(error: BaseException) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
@@ -72,10 +85,8 @@ def _diagnose_value(value: Any, hint: Any, where: str) -> None:
         for i, item in enumerate(value):
             _diagnose_value(item, Any, f"{where}.{i}")
         return None
-    if isinstance(value, dict):
-        for option in _classes(hint):
-            if option.__module__ not in ("builtins", "pathlib", "collections.abc"):
-                return diagnose(value, parameters(option), where)
+    if isinstance(value, dict) and (cls := _written_bare(hint)):
+        return diagnose(value, parameters(cls), where)
     parser = ArgumentParser(exit_on_error=False)
     parser.add_argument("--value", type=hint)
     try:
@@ -100,6 +111,12 @@ def _diagnose_object(spec: dict[str, Any], hint: Any, where: str) -> None:
 def _classes(hint: Any) -> tuple[type, ...]:
     """The classes that a type names: itself, a union's members or what a callable returns."""
     return tuple(x for x in (hint, *get_args(hint)) if inspect.isclass(x) and x is not Any)
+
+
+def _written_bare(hint: Any) -> type | None:
+    """The class whose arguments a mapping with no `class_path` holds."""
+    plain = ("builtins", "pathlib", "collections.abc")
+    return next((cls for cls in _classes(hint) if cls.__module__ not in plain), None)
 
 
 def _wrong_type(value: Any, hint: Any, where: str) -> InputError:

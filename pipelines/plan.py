@@ -9,7 +9,7 @@ from typing import Any
 from jsonargparse import ArgumentError, Namespace
 
 from modules.artifact import ARTIFACT
-from pipelines.diagnosis import diagnose, import_class, root_cause
+from pipelines.diagnosis import diagnose, import_class, require_values, root_cause
 from pipelines.key import Key, content_digest
 from pipelines.recipe import REFERENCE, Recipe, substitute
 from pipelines.sources import Sources
@@ -39,6 +39,7 @@ class Step:
             )
 
         config = self._parse(self._body)
+        require_values(self._body, self.stage.setting_types(), self._where)
         self._settings = {
             key: value
             for key, value in _flatten(config)

@@ -55,8 +55,11 @@ class OnlineLearner(Learner):
         """Learn from `(num_envs, rollout)` new steps, and return what to log."""
         raise NotImplementedError
 
+    def require_devices(self, count: int) -> None:
+        require(count == 1, "online learning runs on one device; give this fit trainer.devices=1")
+
     def setup(self, stage: str) -> None:
-        require(self.trainer.world_size == 1, "online learning runs on one device; set devices: 1")
+        self.require_devices(self.trainer.world_size)
         self.trainer.fit_loop.max_epochs = 1
 
     def progress(self) -> tuple[int, int, str]:

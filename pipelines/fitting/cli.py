@@ -22,6 +22,7 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from modules.acceleration import has_bf16
 from modules.learner import Learner
+from pipelines.diagnosis import require_values
 from pipelines.fitting.checkpoint import CHECKPOINT, DirectIO, KeepLatest
 from pipelines.fitting.logs import read_curves, standard_loggers
 from pipelines.fitting.progress import Bar, Finish, progress
@@ -85,6 +86,9 @@ class FitCLI(LightningCLI):
         parser.add_argument(
             "--checkpoint_seconds", type=float, default=10.0, help="The least time between saves."
         )
+
+    def before_instantiate_classes(self) -> None:
+        require_values(self.config.as_dict(), {}, "")
 
     def instantiate_trainer(self, **_: Any) -> Trainer:
         given = self.config_init.trainer

@@ -11,6 +11,7 @@ from jsonargparse import ArgumentParser, Namespace
 from lightning import LightningModule, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
+from modules.learner import Learner
 from pipelines.fitting.checkpoint import CHECKPOINT
 from pipelines.fitting.cli import CONFIG, SUMMARY, FitCLI, hardware
 from pipelines.fitting.logs import LOGS
@@ -46,6 +47,8 @@ class Fit(Stage):
             self._processes = Trainer(**vars(built.trainer) | hardware(built.trainer)).world_size
         except MisconfigurationException as error:
             raise InputError(str(error)) from None
+        if isinstance(built.model, Learner):
+            built.model.require_devices(self._processes)
 
     def run(self, out: Path) -> dict[str, Any]:
         # Inputs lie beside `out`, and relative paths to them survive a move.
@@ -69,8 +72,12 @@ class Fit(Stage):
 
     @classmethod
     def setting_types(cls) -> dict[str, Any]:
-        objects = {"model": LightningModule, "data": DataModule, "trainer": Trainer}
-        return objects | {"seed_everything": int, "checkpoint_seconds": float, "ckpt_path": Path}
+        objects = {"model": LightningModule, "data": DataModule | None, "trainer": Trainer}
+        return objects | {
+            "seed_everything": int,
+            "checkpoint_seconds": float,
+            "ckpt_path": Path | None,
+        }
 
     @classmethod
     def complete(cls, body: dict[str, Any], seed: int, trainer: dict[str, Any]) -> dict[str, Any]:

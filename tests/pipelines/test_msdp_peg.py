@@ -183,7 +183,8 @@ def test_a_fit_yaml_runs_by_itself_into_a_new_folder(out, tmp_path, monkeypatch)
 
 def test_pretraining_runs_on_two_processes(again, out):
     assert (
-        again("trainer.devices=2", f"{PRETRAIN}.target=current", "--until=encoder") == STAGES[1:3]
+        again("pretrain.fit.trainer.devices=2", f"{PRETRAIN}.target=current", "--until=encoder")
+        == STAGES[1:3]
     )
     assert metrics(out)["pretrain"]["updates"] == 10
 
