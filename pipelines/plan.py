@@ -1,5 +1,6 @@
 """Checks a whole recipe before any of it runs."""
 
+import copy
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -78,7 +79,7 @@ class Step:
 
     def _parse(self, body: dict[str, Any]) -> Namespace:
         try:
-            return self.stage.parser().parse_object(substitute(body, lambda n: f"/<stage:{n}>"))
+            return self.stage.parser().parse_object(copy.deepcopy(body))
         except (ArgumentError, TypeError, ValueError) as error:
             diagnose(body, self.stage.setting_types(), self._where)
             raise InputError(f"{self._where}: {root_cause(error)}") from None

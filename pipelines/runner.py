@@ -35,14 +35,16 @@ class Runner:
         for name in [*force, *keep, *([until] if until else [])]:
             if name not in names:
                 raise unknown("stage", name, names)
-        self._recipe, self._force, self._keep = recipe, force, keep
+        self._recipe, self._force = recipe, force
         self._folder = RunFolder(recipe.out)
         self._store = Store(recipe.store) if recipe.store else self._folder.store
         self._folder.require_free(names)
+        self._kept: dict[str, Result] = {}
         for name in keep:
             require(name not in force, f"{name} cannot be both kept and forced")
-            found = self._folder.current(name) is not None
-            require(found, f"--keep {name}: {recipe.out} has no result of that stage")
+            if (result := self._folder.current(name)) is None:
+                raise InputError(f"--keep {name}: {recipe.out} has no result of that stage")
+            self._kept[name] = result
         self._steps = plan(recipe)[: names.index(until) + 1 if until else None]
 
     def explain(self) -> None:
@@ -50,8 +52,8 @@ class Runner:
         results: dict[str, Result] = {}
         for step in self._steps:
             waiting = [need for need in step.needs if need not in results]
-            if step.name in self._keep:
-                results[step.name], verdict = self._kept(step), "kept"
+            if step.name in self._kept:
+                results[step.name], verdict = self._kept[step.name], "kept"
             elif waiting:
                 verdict = f"would run if the result of {' or '.join(waiting)} is new"
             elif found := self._stored(step, key := step.key(results)):
@@ -67,7 +69,7 @@ class Runner:
         for step in self._steps:
             key = step.key(results)
             with self._store.lock(key):
-                found = self._kept(step) if step.name in self._keep else self._stored(step, key)
+                found = self._kept.get(step.name) or self._stored(step, key)
                 result = self._store.adopt(found) if found else self._make(step, key, results)
             results[step.name] = result
             self._folder.show(step.name, result)
@@ -82,11 +84,6 @@ class Runner:
         self._folder.write(REPORT, render_report(self._recipe, metrics, folders))
         print(f"report: {self._folder.path / REPORT}")
         return metrics
-
-    def _kept(self, step: Step) -> Result:
-        result = self._folder.current(step.name)
-        assert result is not None
-        return result
 
     def _stored(self, step: Step, key: Key) -> Result | None:
         if step.name in self._force:
