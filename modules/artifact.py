@@ -11,10 +11,12 @@ from safetensors.torch import load_file, save_file
 
 from modules.part import Part, build, describe
 from vtdata.errors import InputError, require
+from vtdata.hub import local_folder
 from vtdata.versioned import Format
 
 ARTIFACT = Format("model artifact", "artifact.json", version=1)
 WEIGHTS = "weights.safetensors"
+FILES = (ARTIFACT.header, WEIGHTS)
 
 
 def snapshot(part: Part, provenance: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -44,11 +46,11 @@ def save(
 
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Any:
-    """The encoder or policy in a folder, frozen and ready for raw readings.
+    """The encoder or policy in a folder or at `hf://user/name`, frozen and ready for raw readings.
 
     Its `provenance` says which task, simulator and renderer it learned from.
     """
-    folder = Path(path)
+    folder = local_folder(path, FILES)
     header = ARTIFACT.read(folder)
     with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's seed
         part = build(header["spec"])

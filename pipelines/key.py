@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from vtdata.cache import known_sha256
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,5 @@ def content_digest(path: Path) -> str:
     """A digest of a file's bytes, or of the names and bytes of a folder's files."""
     digest = hashlib.sha256()
     for name, file in (files_in(path) if path.is_dir() else {"": path}).items():
-        with file.open("rb") as stream:
-            digest.update(name.encode() + b"\0" + hashlib.file_digest(stream, "sha256").digest())
+        digest.update(os.fsencode(name) + b"\0" + bytes.fromhex(known_sha256(file)))
     return digest.hexdigest()

@@ -1,22 +1,23 @@
 """Checks a whole recipe before any of it runs."""
 
-import copy
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from jsonargparse import ArgumentError, Namespace
+from jsonargparse import Namespace
 
 from modules.artifact import ARTIFACT
-from pipelines.diagnosis import diagnose, import_class, require_values, root_cause
+from pipelines.diagnosis import import_class, root_cause
+from pipelines.inputs import pinned
 from pipelines.key import Key, content_digest
 from pipelines.recipe import REFERENCE, Recipe, substitute
 from pipelines.sources import Sources
 from pipelines.stages import KINDS, Stage
 from pipelines.store import Result
 from vtdata.errors import InputError, require, unknown
+from vtdata.hub import is_address, local_folder
 
 
 class Step:
@@ -29,7 +30,7 @@ class Step:
     def __init__(self, name: str, recipe: Recipe, sources: Sources) -> None:
         self.name, self._sources = name, sources
         self.stage, self._where, body = _stage_class(name, recipe.stages[name])
-        self._body = self.stage.complete(body, recipe.seed, recipe.trainer)
+        self._body = pinned(self.stage.complete(body, recipe.seed, recipe.trainer))
         self.needs = list(dict.fromkeys(REFERENCE.findall(repr(self._body))))
         earlier = list(recipe.stages)[: list(recipe.stages).index(name)]
         for need in self.needs:
@@ -39,8 +40,7 @@ class Step:
                 need in earlier, f"{name} refers to the stage {need}, which must come before it"
             )
 
-        config = self._parse(self._body)
-        require_values(self._body, self.stage.setting_types(), self._where)
+        config = self.stage.parse(self._body, self._where)
         self._settings = {
             key: value
             for key, value in _flatten(config)
@@ -48,7 +48,10 @@ class Step:
         }
         for key, value in self._settings.items():
             if isinstance(value, Path) and not REFERENCE.search(str(value)):
-                require(value.exists(), f"{self._where}.{key}: {value} does not exist")
+                require(
+                    is_address(value) or value.exists(),
+                    f"{self._where}.{key}: {value} does not exist",
+                )
         try:
             self.stage.create(config)
         except (ValueError, ImportError) as error:
@@ -63,6 +66,11 @@ class Step:
             if isinstance(value, Path | str) and REFERENCE.search(str(value)):
                 inputs[name] = substitute(str(value), lambda need: results[need].digest)
                 value = Path(substitute(str(value), lambda need: str(results[need].path)))
+            elif isinstance(value, Path) and is_address(value):
+                inputs[name] = str(value)
+                value = (
+                    value if "/datasets/" in str(value) else local_folder(value, [ARTIFACT.header])
+                )
             elif isinstance(value, Path):
                 inputs[name] = content_digest(value)
             else:
@@ -75,14 +83,7 @@ class Step:
 
     def create(self, folder_of: Callable[[str], str]) -> Stage:
         """The stage, with its references replaced by folders."""
-        return self.stage.create(self._parse(substitute(self._body, folder_of)))
-
-    def _parse(self, body: dict[str, Any]) -> Namespace:
-        try:
-            return self.stage.parser().parse_object(copy.deepcopy(body))
-        except (ArgumentError, TypeError, ValueError) as error:
-            diagnose(body, self.stage.setting_types(), self._where)
-            raise InputError(f"{self._where}: {root_cause(error)}") from None
+        return self.stage.create(self.stage.parse(substitute(self._body, folder_of), self._where))
 
 
 def plan(recipe: Recipe) -> list[Step]:

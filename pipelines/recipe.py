@@ -15,6 +15,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from pipelines.inputs import map_texts
 from vtdata.errors import InputError, require, unknown
 
 SHIPPED = Path(__file__).resolve().parent.parent / "recipes"
@@ -46,11 +47,7 @@ class Recipe:
 
 def substitute(value: Any, target: Callable[[str], str]) -> Any:
     """A copy of a config in which each reference to a stage is replaced by `target(name)`."""
-    if isinstance(value, dict):
-        return {key: substitute(x, target) for key, x in value.items()}
-    if isinstance(value, list):
-        return [substitute(x, target) for x in value]
-    return REFERENCE.sub(lambda found: target(found[1]), value) if isinstance(value, str) else value
+    return map_texts(value, lambda text: REFERENCE.sub(lambda found: target(found[1]), text))
 
 
 def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -> Recipe:

@@ -1,17 +1,15 @@
 """A run as one HTML page that needs no other file and no network."""
 
-import base64
-import io
 import mimetypes
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from pipelines.fitting.logs import read_curves
+from pipelines.pages import embed, embed_figure, render
 from pipelines.pictures import pictures_in
 from pipelines.recipe import Recipe
 
@@ -41,15 +39,12 @@ def render_report(
                 "figures": {key: shown(x) for key, x in figures.items() if key not in ends},
                 "curves": curves and _chart(curves, "env_steps" in figures),
                 "pictures": {
-                    caption: _embed(path.read_bytes(), mimetypes.types_map[path.suffix])
+                    caption: embed(path.read_bytes(), mimetypes.types_map[path.suffix])
                     for caption, path in pictures_in(folders[name]).items()
                 },
             }
         )
-    pages = Environment(
-        loader=PackageLoader("pipelines", ""), autoescape=True, undefined=StrictUndefined
-    )
-    return pages.get_template("report.html.jinja").render(recipe=recipe, stages=stages)
+    return render("report", recipe=recipe, stages=stages)
 
 
 def _chart(curves: dict[str, dict[int, float]], online: bool) -> str:
@@ -76,10 +71,4 @@ def _chart(curves: dict[str, dict[int, float]], online: bool) -> str:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return _embed(svg.getvalue(), "image/svg+xml")
-
-
-def _embed(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+    return embed_figure(figure, "svg")

@@ -13,6 +13,8 @@ from vtdata.writer import Writer
 if TYPE_CHECKING:
     from vtdata import sim
     from vtdata.datamodule import DataModule
+    from vtdata.mix import Mix
+    from vtdata.recorder import Recorder
     from vtdata.steps import Steps
 
 __all__ = [
@@ -21,6 +23,8 @@ __all__ = [
     "Dataset",
     "Episode",
     "InputError",
+    "Mix",
+    "Recorder",
     "Schema",
     "Steps",
     "Stream",
@@ -32,9 +36,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Import what needs torch or MuJoCo on first use."""
+    """Import what needs heavy libraries on first use."""
     if name == "sim":
         return import_module("vtdata.sim")
-    if name in ("DataModule", "Steps"):
+    if name in ("DataModule", "Mix", "Recorder", "Steps"):
         return getattr(import_module(f"vtdata.{name.lower()}"), name)
     raise AttributeError(f"module 'vtdata' has no attribute {name!r}")

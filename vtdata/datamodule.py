@@ -1,6 +1,9 @@
 """Feeds a dataset's steps to Lightning."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,20 +11,31 @@ import torch
 from lightning import LightningDataModule
 from tensordict import TensorDict
 
+from vtdata.alignment import Clock
 from vtdata.dataset import Dataset
 from vtdata.errors import require, require_positive
-from vtdata.steps import Steps
+from vtdata.mix import Mix, StreamedSteps
+from vtdata.steps import Size, Steps, StepTable
 from vtdata.window import Window
 
 
 class Batches:
     """Shuffled batches of equal size. Batch n depends on (seed, n) alone, so fits resume exactly.
 
-    Each rank takes its share of the same global batch, so all ranks get the same count.
+    Each rank takes its share of the same global batch, so all ranks get the same count. `workers`
+    threads read ahead, which changes neither the batches nor their number.
     """
 
-    def __init__(self, steps: Steps, size: int, seed: int, rank: int = 0, ranks: int = 1) -> None:
-        self._steps, self._size, self._seed = steps, size, seed
+    def __init__(
+        self,
+        steps: StepTable,
+        size: int,
+        seed: int,
+        rank: int = 0,
+        ranks: int = 1,
+        workers: int = 0,
+    ) -> None:
+        self._steps, self._size, self._seed, self._workers = steps, size, seed, workers
         self._share = slice(rank, None, ranks)
         self._drawn = 0
 
@@ -30,10 +44,10 @@ class Batches:
 
     def __iter__(self) -> Iterator[TensorDict]:
         epoch, first = divmod(self._drawn, len(self))
-        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._steps))
-        for batch in np.resize(order, (len(self), self._size))[first:]:
+        order = self._steps.epoch(np.random.default_rng([self._seed, epoch]))
+        for batch in self._read(np.resize(order, (len(self), self._size))[first:, self._share]):
             self._drawn += 1
-            yield self._steps[batch[self._share]]
+            yield batch
 
     def state_dict(self) -> dict[str, int]:
         return {"drawn": self._drawn}
@@ -41,52 +55,108 @@ class Batches:
     def load_state_dict(self, state: dict[str, int]) -> None:
         self._drawn = state["drawn"]
 
+    def _read(self, batches: np.ndarray) -> Iterator[TensorDict]:
+        if not self._workers:
+            yield from map(self._steps.batch, batches)
+            return
+        with ThreadPoolExecutor(self._workers) as pool:
+            ahead: deque[Future[TensorDict]] = deque()
+            for steps in batches:
+                ahead.append(pool.submit(self._steps.batch, steps))
+                if len(ahead) > self._workers:
+                    yield ahead.popleft().result()
+            yield from (batch.result() for batch in ahead)
+
 
 class DataModule(LightningDataModule):
-    """Shuffled steps of a dataset, with whole episodes held out for validation.
+    """Shuffled steps of one or more datasets, with whole episodes held out for validation.
 
     Args:
-        dataset: The dataset's folder.
+        dataset: A dataset's folder or `hf://` address, or a list of them to mix.
         batch_size: The global batch, which devices divide among themselves.
-        validation: The share of episodes to hold out.
-        window: What a step sees. By default, what the dataset was written for.
-        streams: The streams to read. By default, all.
+        validation: The share of each dataset's episodes to hold out.
+        window: What a step sees. By default, what the first dataset was written for.
+        streams: The streams to read. By default, those that all the datasets have.
         transitions: Whether batches hold each step's next observation.
-        clock: The stream whose readings are the steps. By default, the actions.
+        clock: The stream whose readings are the steps, or a rate in hertz. By default the actions,
+            or else the slowest sensor.
         seed: For the split and the order. By default, torch's seed.
+        weights: Each dataset's share of the batches. By default, its share of the steps.
+        episodes: The episodes to use of each dataset: their numbers, or how many from the first.
+        image_size: The side, or the height and width, at which to read pictures.
+        cache: Whether to decode and resize pictures once, into the cache folder.
+        stream: Read an address shard by shard, and keep only those in use on disk.
+        workers: Threads that read batches ahead.
+
+    Attributes:
+        train: The steps to learn from.
+        held_out: Those to validate on, if any.
+        episodes: The training episodes of each dataset, whose `statistics` may be used.
     """
 
     def __init__(
         self,
-        dataset: Path,
+        dataset: Path | list[Path],
         batch_size: int = 64,
         validation: float = 0.02,
         window: Window | None = None,
         streams: list[str] | None = None,
         transitions: bool = True,
-        clock: str | None = None,
+        clock: Clock | None = None,
         seed: int | None = None,
+        weights: list[float] | None = None,
+        episodes: int | list[int] | None = None,
+        image_size: Size | dict[str, Size] | None = None,
+        cache: bool = True,
+        stream: bool = False,
+        workers: int = 0,
     ) -> None:
         super().__init__()
         require_positive(batch_size=batch_size)
         require(0 <= validation < 1, f"validation must be a share below 1, not {validation}")
-        self.path, self.batch_size, self.validation = dataset, batch_size, validation
+        require(
+            workers >= 0 and not (stream and workers), "workers must be 0, or more if not streaming"
+        )
+        self.paths = dataset if isinstance(dataset, list) else [dataset]
+        count = len(self.paths)
+        require(count > 0, "dataset is an empty list")
+        require(weights is None or len(weights) == count, f"{count} datasets need {count} weights")
+        self.batch_size, self.validation, self.weights = batch_size, validation, weights
         self.seed = torch.initial_seed() if seed is None else seed
-        self._view = window, streams, transitions, clock
+        self._window, self._streams, self._stream, self._workers = window, streams, stream, workers
+        self._subset = episodes if isinstance(episodes, list) else slice(episodes)
+        self._steps = partial(
+            Steps, transitions=transitions, clock=clock, image_size=image_size, cache=cache
+        )
 
     def setup(self, stage: str = "fit") -> None:
-        dataset = Dataset(self.path)
-        episodes = np.random.default_rng(self.seed).permutation(len(dataset)).tolist()
-        held = min(int(np.ceil(self.validation * len(dataset))), len(dataset) - 1)
-        self.train = Steps(dataset, sorted(episodes[held:]), *self._view)
-        self.held_out = Steps(dataset, sorted(episodes[:held]), *self._view) if held else None
-        require(len(self.train) > 0, f"{self.path} has no step at which every stream has begun")
+        datasets = [Dataset(path, self._stream).subset(self._subset) for path in self.paths]
+        splits = [dataset.split(self.validation, self.seed) for dataset in datasets]
+        self.episodes = [train for train, _ in splits]
+        window, streams = self._window or datasets[0].window, self._streams
+        if streams is None and len(datasets) > 1:
+            shared = (n for n in datasets[0].schema if all(n in d.schema for d in datasets))
+            streams = [n for n in shared if datasets[0].schema[n].kind != "other" or window.axis(n)]
+        make = partial(self._steps, window=window, streams=streams)
+
+        def table(parts: list[Dataset], weights: list[float] | None) -> StepTable:
+            tables = [StreamedSteps(part, make) if part.streamed else make(part) for part in parts]
+            return Mix(tables, weights) if len(tables) > 1 else tables[0]
+
+        self.train = table(self.episodes, self.weights)
+        require(len(self.train) > 0, f"{self.paths[0]} has no step at which every stream has begun")
+        weights = self.weights or [1.0] * len(splits)
+        held = [(part, w) for (_, part), w in zip(splits, weights, strict=True) if len(part) and w]
+        self.held_out = (
+            table([part for part, _ in held], self.weights and [w for _, w in held])
+            if held
+            else None
+        )
 
     def sample(self, count: int, held_out: bool = False) -> TensorDict:
         """The same random steps on every call and rank, for statistics or pictures."""
         steps = (held_out and self.held_out) or self.train
-        rng = np.random.default_rng(self.seed)
-        return steps[rng.choice(len(steps), min(count, len(steps)), replace=False)]
+        return steps[steps.draw(np.random.default_rng(self.seed), count)]
 
     def train_dataloader(self) -> Batches:
         return self._batches(self.train)
@@ -94,7 +164,7 @@ class DataModule(LightningDataModule):
     def val_dataloader(self) -> Batches | list[Batches]:
         return self._batches(self.held_out) if self.held_out else []
 
-    def _batches(self, steps: Steps) -> Batches:
+    def _batches(self, steps: StepTable) -> Batches:
         rank, ranks = (
             (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
         )
@@ -102,4 +172,4 @@ class DataModule(LightningDataModule):
             self.batch_size % ranks == 0,
             f"batch_size {self.batch_size} does not divide among {ranks} devices",
         )
-        return Batches(steps, self.batch_size, self.seed, rank, ranks)
+        return Batches(steps, self.batch_size, self.seed, rank, ranks, self._workers)

@@ -1,6 +1,7 @@
 """The error for faults that a user can mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -28,3 +29,16 @@ def require_positive(**settings: float) -> None:
     """Raise an `InputError` that names the first setting that is not above zero."""
     for name, value in settings.items():
         require(value > 0, f"{name} must be above 0, not {value}")
+
+
+@contextmanager
+def blaming(source: object, *faults: type[Exception]) -> Iterator[None]:
+    """Name `source` in an `InputError`, and in the `faults` by which a library rejects a file."""
+    try:
+        yield
+    except InputError as error:
+        named = str(error).startswith(str(source))
+        raise InputError(str(error) if named else f"{source}: {error}") from None
+    except faults as error:
+        cause = f"it lacks {error}" if type(error) is KeyError else error
+        raise InputError(f"{source} cannot be read: {cause}") from error

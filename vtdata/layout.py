@@ -1,28 +1,39 @@
 """Where things lie in a dataset's folder. `docs/datasets.md` describes the format."""
 
+from vtdata.frames import Encoding
 from vtdata.schema import Stream
 from vtdata.versioned import Format
 
-DATASET = Format("vtdata dataset", "manifest.json", version=1)
+DATASET = Format("vtdata dataset", "manifest.json", version=2)
+CARD = "README.md"
 
 INDEX = "index.npy"
-"""int64 `(episodes, streams + 1, 3)`. The last row locates the episode's JSON, counted in bytes."""
-DATA, CLOCK, COUNT = range(3)
-"""The index's columns: the byte offsets of readings and times in their shard, and their number."""
+"""int64 `(episodes, streams + 1, 5)`. The last row locates the episode's JSON, counted in bytes."""
+DATA, CLOCK, COUNT, PLACES, SIZE = COLUMNS = range(5)
+"""The index's columns: the byte offsets of readings and times in their shard, and their number.
+
+Encoded frames also have the offset of their `places`, and the size of their content.
+"""
 
 
 def shard_name(number: int) -> str:
     return f"data/train-{number:05d}.tar"
 
 
-def is_frames(stream: Stream) -> bool:
-    """Whether a stream is stored as bare bytes, which `datasets` loads far faster than arrays."""
-    return stream.kind == "image"
+def sample_key(episode: int) -> str:
+    return f"ep{episode:06d}"
 
 
-def data_field(name: str, stream: Stream) -> str:
-    return f"{name}.frames" if is_frames(stream) else f"{name}.npy"
+def data_field(name: str, stream: Stream, encoding: Encoding | None) -> str:
+    """Raw images are bare bytes too, which `datasets` loads far faster than arrays."""
+    if encoding == "video":
+        return f"{name}.video"
+    return f"{name}.frames" if encoding or stream.kind == "image" else f"{name}.npy"
 
 
 def clock_field(name: str) -> str:
     return f"{name}.t.npy"
+
+
+def places_field(name: str) -> str:
+    return f"{name}.off.npy"

@@ -9,8 +9,9 @@ import numpy as np
 
 from vtdata.errors import require, unknown
 
-Kind = Literal["image", "touch", "wrench", "state", "action", "reward", "flag"]
+Kind = Literal["image", "touch", "wrench", "state", "action", "reward", "flag", "other"]
 SENSOR_KINDS = ("image", "touch", "wrench", "state")
+RESERVED = ("next", "pad")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,10 @@ class ActionMeaning:
 
 @dataclass(frozen=True)
 class Stream:
-    """One signal. `shape` is that of a single reading; `rate` is nominal, in hertz."""
+    """One signal. `shape` is that of a single reading; `rate` is nominal, in hertz.
+
+    `names` are those of a vector's components.
+    """
 
     kind: Kind
     shape: tuple[int, ...] = ()
@@ -39,6 +43,7 @@ class Stream:
     unit: str | None = None
     rate: float | None = None
     meaning: ActionMeaning | None = None
+    names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):
@@ -47,6 +52,16 @@ class Stream:
         require(dtype.kind in "biuf", f"a stream holds numbers or booleans, not {dtype}")
         object.__setattr__(self, "dtype", dtype.name)
         object.__setattr__(self, "shape", tuple(map(int, self.shape)))
+        if self.names is not None:
+            object.__setattr__(self, "names", tuple(self.names))
+            fits = self.shape == (len(self.names),)
+            require(fits, f"{len(self.names)} names do not suit the shape {self.shape}")
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether readings are pixels `(H, W, C)`, from a camera or from under a gel."""
+        pixels = len(self.shape) == 3 and self.shape[2] <= 4 and self.dtype == "uint8"
+        return self.kind == "image" or (self.kind == "touch" and pixels)
 
 
 class Schema(Mapping[str, Stream]):
@@ -59,7 +74,7 @@ class Schema(Mapping[str, Stream]):
                 re.fullmatch(r"[a-z][a-z0-9_]*", name) is not None,
                 f"stream name {name!r} must be lower-case letters, digits and _, a letter first",
             )
-            require(name not in ("next", "pad"), f"stream name {name!r} is reserved for batches")
+            require(name not in RESERVED, f"stream name {name!r} is reserved for batches")
         self._streams = dict(streams)
 
     def __getitem__(self, name: str) -> Stream:
@@ -82,10 +97,13 @@ class Schema(Mapping[str, Stream]):
                 raise unknown("stream", name, self)
         return Schema({name: stream for name, stream in self.items() if name in wanted})
 
+    def of_kind(self, *kinds: str) -> "Schema":
+        return Schema({name: stream for name, stream in self.items() if stream.kind in kinds})
+
     @property
     def sensors(self) -> "Schema":
         """The streams that a policy may observe."""
-        return self.select(name for name, stream in self.items() if stream.kind in SENSOR_KINDS)
+        return self.of_kind(*SENSOR_KINDS)
 
     def require_streams(self, needed: "Schema", offered_by: str) -> None:
         """Raise unless every needed stream is here with the same shape, type, unit and meaning."""
@@ -96,6 +114,11 @@ class Schema(Mapping[str, Stream]):
                 require(
                     have == want, f"{name!r} of {offered_by} has {field} {have}; {want} is needed"
                 )
+            here, there = self[name].names or (), stream.names or ()
+            require(
+                here == there or set(here) != set(there),
+                f"{name!r} of {offered_by} has its components in the order {here}, not {there}",
+            )
 
     def to_json(self) -> dict[str, Any]:
         return {name: asdict(stream) for name, stream in self.items()}

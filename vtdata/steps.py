@@ -1,17 +1,59 @@
 """A dataset as a table of steps, each seen through a window."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from tensordict import TensorDict
 
+from vtdata.alignment import Clock, align, complete_episodes, default_clock, ticks_of
 from vtdata.dataset import Dataset
-from vtdata.errors import require
+from vtdata.errors import require, require_positive
+from vtdata.gather import FromArrays, Gather, by_decoding
+from vtdata.schema import Schema
 from vtdata.window import Window
 
+Size = int | tuple[int, int]
+"""A square's side, or a height and a width."""
+Indices = np.ndarray | Sequence[int] | slice | int
 
-class Steps:
+
+class StepTable:
+    """What `Steps`, `Mix` and `StreamedSteps` share. Indexing with an array gives a batch."""
+
+    schema: Schema
+    window: Window
+    transitions: bool
+    provenance: dict[str, Any]
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def batch(self, steps: np.ndarray) -> TensorDict:
+        raise NotImplementedError
+
+    def epoch(self, rng: np.random.Generator) -> np.ndarray:
+        """The steps of one epoch, in the order to read them."""
+        return rng.permutation(len(self))
+
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Up to `count` steps that stand for all."""
+        return rng.choice(len(self), min(count, len(self)), replace=False)
+
+    def __getitem__(self, steps: Indices) -> TensorDict:
+        if isinstance(steps, int | np.integer):
+            return self[[int(steps)]][0]
+        if isinstance(steps, slice):
+            steps = np.arange(*steps.indices(len(self)))
+        return self.batch(np.asarray(steps, np.int64))
+
+    __getitems__ = __getitem__  # by which torch's DataLoader asks for a whole batch
+
+
+class Steps(StepTable):
     """Indexing with an array gives a batch laid out as a TorchRL collector's.
 
     Sensors and actions stand at the top. `next` holds rewards and flags and, with `transitions`,
@@ -24,9 +66,12 @@ class Steps:
         dataset: The source.
         episodes: The episodes to use. By default, all.
         window: By default, the dataset's own.
-        streams: The streams to read. By default, all.
+        streams: The streams to read. By default, all but those of the kind `other`.
         transitions: Whether to read each step's next observation too.
-        clock: The stream whose readings are the steps. By default, the first action stream.
+        clock: The stream whose readings are the steps, or a rate in hertz. By default the first
+            action stream, or else the slowest sensor.
+        image_size: The size at which to read pictures, for all or by stream.
+        cache: Whether to decode and resize pictures once, into the cache folder.
 
     Attributes:
         moments: Each step's moment. The one after it is that number plus one.
@@ -39,69 +84,106 @@ class Steps:
         window: Window | None = None,
         streams: Iterable[str] | None = None,
         transitions: bool = False,
-        clock: str | None = None,
+        clock: Clock | None = None,
+        image_size: Size | Mapping[str, Size] | None = None,
+        cache: bool = True,
     ) -> None:
-        self.dataset, self.transitions = dataset, transitions
+        dataset = dataset if episodes is None else dataset.subset(episodes)
+        self.transitions, self.provenance, self._cache = transitions, dataset.provenance, cache
         self.window = window or dataset.window
-        self.schema = dataset.schema if streams is None else dataset.schema.select(streams)
+        dataset.schema.select([*self.window.history, *self.window.horizon])
+        self.schema = _resized(_chosen(dataset.schema, streams, self.window), image_size)
+        self.clock = default_clock(dataset.schema, self.schema) if clock is None else clock
+        if not isinstance(self.clock, str):
+            require_positive(clock=self.clock)
+        self.dataset = complete_episodes(dataset, self.schema, self.clock)
         self._sensors = list(self.schema.sensors)
-        actions = [name for name, stream in dataset.schema.items() if stream.kind == "action"]
-        require(bool(clock or actions), f"{dataset.path} has no actions; name a stream as `clock`")
-        self._clock = clock or actions[0]
-        dataset.schema.select([self._clock, *self.window.history, *self.window.horizon])
+        self._results = list(self.schema.of_kind("reward", "flag"))
 
-        chosen = np.arange(len(dataset)) if episodes is None else np.asarray(episodes, np.int64)
-        require(len(chosen) > 0, f"there are no episodes to read from {dataset.path}")
-        anchors, usable = zip(*map(self._align, chosen), strict=True)
+        aligned = map(self._align, range(len(self.dataset)))
+        anchors, usable = zip(*aligned, strict=True)
         self._anchors = dict(zip(self.schema, np.hstack(anchors), strict=True))
-        self._episodes = np.repeat(chosen, list(map(len, usable)))
+        self._episodes = np.repeat(np.arange(len(usable)), list(map(len, usable)))
+        self._last = {name: self.dataset.counts(name) - 1 for name in self.schema}
         self.moments = np.flatnonzero(np.concatenate(usable))
 
     def __len__(self) -> int:
         return len(self.moments)
 
-    def __getitem__(self, steps: np.ndarray | Sequence[int] | slice | int) -> TensorDict:
-        if isinstance(steps, int | np.integer):
-            return self[[int(steps)]][0]
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: x for name, x in vars(self).items() if name != "_gathers"}
+
+    def batch(self, steps: np.ndarray) -> TensorDict:
         moments = self.moments[steps]
-        batch = self.read(moments, self.schema)
-        after = self.read(moments + 1, self._sensors if self.transitions else ())
-        for name, stream in self.schema.items():
-            if stream.kind in ("reward", "flag"):
-                after[name] = batch.pop(name).unsqueeze(-1)
-        return batch.set("next", after)
+        batch = self._tensors(moments, self.schema)
+        after = self._tensors(moments + 1, self._sensors) if self.transitions else {}
+        for name in self._results:
+            after[name] = batch.pop(name).unsqueeze(-1)
+        return _tensordict(batch | {"next": after}, len(moments))
 
     def read(self, moments: np.ndarray, streams: Iterable[str]) -> TensorDict:
         """Some streams at some moments."""
-        episodes, batch = self._episodes[moments], TensorDict({}, [len(moments)])
+        return _tensordict(self._tensors(moments, streams), len(moments))
+
+    def _tensors(self, moments: np.ndarray, streams: Iterable[str]) -> dict[str, Any]:
+        episodes, tensors, pads = self._episodes[moments], dict[str, Any](), {}
         for name in streams:
-            axis = self.window.axis(name)
-            count = axis[0] if axis else 1
-            first = 0 if name in self.window.horizon else 1 - count
-            wanted = self._anchors[name][moments, None] + np.arange(first, first + count)
-            found = wanted.clip(0, self.dataset.counts(name)[episodes, None] - 1)
-            values = self.dataset.gather(name, episodes, found)
-            batch[name] = torch.from_numpy(values if axis else values[:, 0])
-            if axis:
-                batch["pad", name] = torch.from_numpy(wanted != found)
-        return batch
+            rows = self._anchors[name][moments, None]
+            if axis := self.window.axis(name):
+                if name in self.window.horizon:
+                    wanted = rows + np.arange(*axis)
+                    rows = np.minimum(wanted, self._last[name][episodes, None])
+                else:
+                    wanted = rows + np.arange(1 - axis[0], 1)
+                    rows = np.maximum(wanted, 0)
+                pads[name] = torch.from_numpy(wanted != rows)
+            values = self._gathers[name](episodes, rows)
+            tensors[name] = torch.from_numpy(values if axis else values[:, 0])
+        return tensors | ({"pad": pads} if pads else {})
+
+    @cached_property
+    def _gathers(self) -> dict[str, Gather]:
+        return {name: self._gather(name) for name in self.schema}
+
+    def _gather(self, name: str) -> Gather:
+        dataset, shape = self.dataset, self.schema[name].shape
+        stored: list[Any] = [dataset.stored(i, name) for i in range(len(dataset))]
+        if name not in dataset.encodings and shape == dataset.schema[name].shape:
+            return FromArrays(stored)
+        from vtdata.decoded import decoded
+
+        arrays = decoded(dataset, name, shape) if self._cache else None
+        return FromArrays(arrays) if arrays else by_decoding(stored, shape)
 
     def _align(self, episode: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each stream's reading at each moment `(streams, T + 1)`, and which moments are steps."""
-        ticks = self.dataset.times(episode, self._clock)
         clocks = {name: self.dataset.times(episode, name) for name in self.schema}
-        if not len(ticks) or not all(map(len, clocks.values())):
-            return np.zeros((len(clocks), 0), np.int64), np.zeros(0, bool)
-        times = np.append(ticks, max([ticks[-1], *(clocks[name][-1] for name in self._sensors)]))
-        anchors = np.empty((len(clocks), len(times)), np.int64)
-        for anchor, (name, clock) in zip(anchors, clocks.items(), strict=True):
-            if name in self.window.horizon:
-                anchor[:] = clock.searchsorted(times, "left")
-            else:
-                anchor[:] = clock.searchsorted(times, "right") - 1
-            if np.array_equal(clock[: len(ticks)], ticks) and name not in self._sensors:
-                anchor[:-1] = np.arange(len(ticks))  # one a step, even where times repeat
-        usable = anchors.min(axis=0) >= 0
-        usable[-1] = False
-        usable[-2] &= not self.transitions or times[-1] > times[-2]
-        return anchors, usable
+        if isinstance(self.clock, str):
+            ticks = self.dataset.times(episode, self.clock)
+        else:
+            ticks = ticks_of(self.clock, clocks.values())
+        return align(ticks, clocks, self._sensors, self.window, self.transitions)
+
+
+def _tensordict(tensors: dict[str, Any], count: int) -> TensorDict:
+    """Unchecked: checking the shapes would take longer than reading a batch of vectors."""
+    nested = {k: _tensordict(x, count) if isinstance(x, dict) else x for k, x in tensors.items()}
+    return TensorDict._new_unsafe(nested, torch.Size([count]))
+
+
+def _chosen(schema: Schema, streams: Iterable[str] | None, window: Window) -> Schema:
+    usual = (name for name, s in schema.items() if s.kind != "other" or window.axis(name))
+    chosen = schema.select(usual if streams is None else streams)
+    require(len(chosen) > 0, f"there is no stream to read; name some of {', '.join(schema)}")
+    return chosen
+
+
+def _resized(schema: Schema, sizes: Size | Mapping[str, Size] | None) -> Schema:
+    pictures = Schema({name: stream for name, stream in schema.items() if stream.is_picture})
+    streams = dict(schema)
+    by_name = sizes if isinstance(sizes, Mapping) else dict.fromkeys(pictures, sizes)
+    for name, stream in pictures.select(by_name).items():
+        if (size := by_name[name]) is not None:
+            height, width = (size, size) if isinstance(size, int) else size
+            require_positive(image_size=min(height, width))
+            streams[name] = replace(stream, shape=(height, width, *stream.shape[2:]))
+    return Schema(streams)

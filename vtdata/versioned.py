@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vtdata.errors import InputError, require
+from vtdata.files import replace_file
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,7 @@ class Format:
 
     def write(self, folder: Path, content: dict[str, Any]) -> None:
         text = json.dumps({"format": self.name, "version": self.version} | content, indent=1)
-        draft = folder / f"{self.header}.partial"
-        draft.write_text(text + "\n", encoding="utf-8")
-        draft.replace(folder / self.header)
+        replace_file(folder / self.header, f"{text}\n".encode())
 
     def read(self, folder: Path) -> dict[str, Any]:
         path = folder / self.header
@@ -33,8 +32,8 @@ class Format:
         ours = isinstance(content, dict) and content.get("format") == self.name
         require(ours, f"{path} does not describe a {self.name}")
         require(
-            content.get("version") == self.version,
+            content.get("version") in range(1, self.version + 1),
             f"{path} has format version {content.get('version')}, but this release reads "
-            f"version {self.version}; upgrade the package",
+            f"up to version {self.version}; upgrade the package",
         )
         return content

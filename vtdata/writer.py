@@ -1,12 +1,10 @@
-"""Writes episodes into a new dataset."""
+"""Writes episodes into a dataset."""
 
-import hashlib
-import io
 import json
 import os
-import tarfile
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +14,11 @@ from vtdata import layout
 from vtdata.card import dataset_card
 from vtdata.episode import Episode
 from vtdata.errors import require
+from vtdata.files import replace_file
+from vtdata.frames import Encoding, Frames
+from vtdata.manifest import Manifest, npy_bytes
 from vtdata.schema import Schema
+from vtdata.shard import ShardWriter
 from vtdata.window import Window
 
 
@@ -31,6 +33,8 @@ class Writer:
         window: The window that readers use unless they ask for another.
         provenance: Where the data came from, as JSON.
         shard_bytes: A shard is closed once it holds this much.
+        encodings: The streams that are stored as `Frames`. For `zstd`, arrays will do.
+        append: Add to the dataset in the folder, if it has one, whose streams must be the same.
     """
 
     def __init__(
@@ -40,62 +44,97 @@ class Writer:
         window: Window | None = None,
         provenance: Mapping[str, Any] | None = None,
         shard_bytes: int = 2**29,
+        encodings: Mapping[str, Encoding] | None = None,
+        append: bool = False,
     ) -> None:
         self.path, self.schema, self._shard_bytes = Path(path), schema, shard_bytes
-        window = window or Window()
-        schema.select([*window.history, *window.horizon])
-        self._header = {
-            "schema": schema.to_json(),
-            "window": asdict(window),
-            "provenance": json.loads(json.dumps(dict(provenance or {}))),
-        }
-        require(not any(self.path.glob("*")), f"{self.path} is not empty; write to a new folder")
-        (self.path / "data").mkdir(parents=True)
-        self._index: list[np.ndarray] = []
-        self._shards: list[dict[str, Any]] = []
-        self._tar: tarfile.TarFile | None = None
+        window, encodings = window or Window(), dict(encodings or {})
+        schema.select([*window.history, *window.horizon, *encodings])
+        if append and (self.path / layout.DATASET.header).exists():
+            self.manifest = Manifest.read(self.path)
+            self._require_same(encodings)
+        else:
+            used = {
+                entry.name.removesuffix(".partial")
+                for entry in [*self.path.glob("*"), *self.path.glob("data/*")]
+            }
+            if append:  # a first commit may have been cut short
+                begun = (layout.CARD, layout.INDEX, layout.DATASET.header) if "data" in used else ()
+                used -= {".lock", "data", *begun}
+            require(not used, f"{self.path} is not empty; write to a new folder")
+            index = np.zeros((0, len(schema) + 1, len(layout.COLUMNS)), np.int64)
+            about = json.loads(json.dumps(dict(provenance or {})))
+            self.manifest = Manifest(schema, window, about, encodings, [], index)
+        (self.path / "data").mkdir(parents=True, exist_ok=True)
+        self._rows: list[np.ndarray] = []
+        self._shard: ShardWriter | None = None
+
+    def __len__(self) -> int:
+        return len(self.manifest.index) + len(self._rows)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        self._close_shard()
         if error is None:
-            index = np.array(self._index, np.int64).reshape(-1, len(self.schema) + 1, 3)
-            np.save(self.path / layout.INDEX, index)
-            card = dataset_card(self.schema, len(index))
-            (self.path / "README.md").write_text(card, encoding="utf-8")
-            totals = {"episodes": len(index), "index_sha256": _sha256(self.path / layout.INDEX)}
-            layout.DATASET.write(self.path, self._header | totals | {"shards": self._shards})
+            self.commit()
+        elif self._shard:
+            self._shard.abandon()
 
     def add(self, episode: Episode) -> None:
         """Append an episode. One that does not fit the schema is refused and leaves no trace."""
         require(
             episode.keys() == self.schema.keys(),
-            f"episode {len(self._index)} has the streams {sorted(episode)}, "
+            f"episode {len(self)} has the streams {sorted(episode)}, "
             f"but the schema has {sorted(self.schema)}",
         )
-        streams = {name: self._checked(episode, name) for name in self.schema}
+        streams = {name: self._checked(episode, name) for name in self.manifest.schema}
         info = json.dumps(episode.info).encode()
-        rows = []
-        for name, (data, clock) in streams.items():
-            stream = self.schema[name]
-            content = data.tobytes() if layout.is_frames(stream) else _npy(data)
-            data_end = self._append(layout.data_field(name, stream), content)
-            clock_end = self._append(layout.clock_field(name), _npy(clock))
-            rows.append((data_end - data.nbytes, clock_end - clock.nbytes, len(data)))
-        rows.append((self._append("json", info) - len(info), 0, len(info)))
-        self._index.append(np.array(rows))
-        self._shards[-1]["episodes"] += 1
-        if self._tar and self._tar.offset >= self._shard_bytes:
-            self._close_shard()
+        shard = self._shard = self._shard or ShardWriter(
+            self.path / layout.shard_name(len(self.manifest.shards))
+        )
+        rows = [self._add_stream(shard, name, *stream) for name, stream in streams.items()]
+        end = shard.add(f"{layout.sample_key(len(self))}.json", len(info), [info])
+        self._rows.append(np.array([*rows, (end - len(info), 0, len(info), 0, 0)]))
+        shard.episodes += 1
+        if shard.size >= self._shard_bytes:
+            self._finish_shard()
 
-    def _checked(self, episode: Episode, name: str) -> tuple[np.ndarray, np.ndarray]:
-        stream, where = self.schema[name], f"{name!r} of episode {len(self._index)}"
-        require(name in episode.clocks, f"{where} has no clock")
-        data, clock = np.asarray(episode[name]), np.asarray(episode.times(name))
+    def commit(self) -> None:
+        """Make the folder a dataset of the episodes so far, which survives a crash."""
+        self._finish_shard()
+        manifest = self.manifest
+        manifest.index = np.concatenate([manifest.index, *(rows[None] for rows in self._rows)])
+        self._rows.clear()
+        if not (self.path / layout.CARD).exists():
+            card = dataset_card(manifest.schema, manifest.encodings)
+            replace_file(self.path / layout.CARD, card.encode())
+        manifest.write(self.path)
+
+    def _require_same(self, encodings: dict[str, Encoding]) -> None:
+        stored = self.manifest
+        for name in {*stored.schema, *self.schema}:
+            old, new = stored.schema.get(name), self.schema.get(name)
+            require(
+                old is not None and new is not None and replace(new, rate=old.rate) == old,
+                f"cannot add to {self.path}: its {name!r} is {old}, not {new}",
+            )
         require(
-            data.ndim > 0 and data.shape[1:] == stream.shape,
+            stored.encodings == encodings,
+            f"cannot add to {self.path}: its encodings are {stored.encodings}, not {encodings}",
+        )
+
+    def _checked(self, episode: Episode, name: str) -> tuple[np.ndarray | Frames, np.ndarray]:
+        stream, where = self.schema[name], f"{name!r} of episode {len(self)}"
+        require(name in episode.clocks, f"{where} has no clock")
+        data, clock = episode.stored[name], np.asarray(episode.times(name))
+        encoding = self.manifest.encodings.get(name)
+        if not (
+            isinstance(data, Frames) and (data.encoding, data.dtype) == (encoding, stream.dtype)
+        ):
+            data = episode[name]
+        require(
+            len(data.shape) > 0 and data.shape[1:] == stream.shape,
             f"{where} has shape {data.shape}, but should be time first, then {stream.shape}",
         )
         require(
@@ -107,32 +146,38 @@ class Writer:
             clock.shape == (len(data),), f"{where} has {len(data)} readings but {clock.size} times"
         )
         require(bool((clock[1:] >= clock[:-1]).all()), f"the clock of {where} runs backwards")
-        return np.ascontiguousarray(data, stream.dtype), clock.astype(np.int64)
+        if isinstance(data, np.ndarray):
+            data = np.ascontiguousarray(data, stream.dtype)
+            if encoding and len(data):
+                from vtdata.stills import Spool
 
-    def _append(self, field: str, content: bytes) -> int:
-        """Add a member to the current episode; return the offset at which its content ends."""
-        if self._tar is None:
-            self._shards.append({"path": layout.shard_name(len(self._shards)), "episodes": 0})
-            self._tar = tarfile.TarFile(self.path / self._shards[-1]["path"], "w")
-        member = tarfile.TarInfo(f"ep{len(self._index):06d}.{field}")
-        member.size = len(content)
-        self._tar.addfile(member, io.BytesIO(content))
-        return self._tar.offset - -len(content) % tarfile.BLOCKSIZE
+                require(encoding == "zstd", f"{where} must be Frames, encoded as {encoding}")
+                data = Spool().extend(data).frames()
+        return data, clock.astype(np.int64)
 
-    def _close_shard(self) -> None:
-        if self._tar is not None:
-            self._tar.close()
-            self._tar = None
-            path = self.path / self._shards[-1]["path"]
-            self._shards[-1] |= {"bytes": path.stat().st_size, "sha256": _sha256(path)}
+    def _add_stream(
+        self, shard: ShardWriter, name: str, data: np.ndarray | Frames, clock: np.ndarray
+    ) -> tuple[int, ...]:
+        """Write a stream's members, and return its row of the index."""
+        key, encoding = layout.sample_key(len(self)), self.manifest.encodings.get(name)
 
+        def add_array(field: str, array: np.ndarray) -> int:
+            content = npy_bytes(array) if field.endswith(".npy") else array.tobytes()
+            return shard.add(f"{key}.{field}", len(content), [content]) - array.nbytes
 
-def _npy(array: np.ndarray) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
+        field = layout.data_field(name, self.schema[name], encoding)
+        places, size = np.zeros((0, 2), np.int64), 0
+        if isinstance(data, Frames):
+            places, size = data.places, data.content.size
+            with data.content.open() as file:
+                pieces = iter(partial(file.read, 2**20), b"")
+                start = shard.add(f"{key}.{field}", size, pieces) - size
+        else:
+            start = add_array(field, data)
+        places_start = add_array(layout.places_field(name), places) if encoding else 0
+        return start, add_array(layout.clock_field(name), clock), len(data), places_start, size
 
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    def _finish_shard(self) -> None:
+        if self._shard:
+            self.manifest.shards.append(self._shard.finish())
+            self._shard = None

@@ -68,9 +68,9 @@ class MaskedPretraining(Learner):
         if not isinstance(data, DataModule):
             raise InputError("pretraining needs `data`, with a `dataset`")
         self.data, schema, window = data, data.train.schema, data.train.window
-        self.provenance = data.train.dataset.provenance
+        self.provenance = data.train.provenance
         schema.sensors.select(self.weights)
-        actions = schema.select(n for n, stream in schema.items() if stream.kind == "action")
+        actions = schema.of_kind("action")
         if self.target == "next":
             require(data.train.transitions, "target: next needs data with `transitions: true`")
         else:

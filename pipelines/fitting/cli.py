@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 from jsonargparse import Namespace
-from jsonargparse.typing import register_type
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
@@ -26,18 +25,12 @@ from pipelines.diagnosis import require_values
 from pipelines.fitting.checkpoint import CHECKPOINT, DirectIO, KeepLatest
 from pipelines.fitting.logs import read_curves, standard_loggers
 from pipelines.fitting.progress import Bar, Finish, progress
+from pipelines.inputs import register_paths
 from pipelines.pictures import save_picture
 from vtdata.datamodule import DataModule
 
 CONFIG, SUMMARY = "fit.yaml", "summary.json"
-
-# jsonargparse reads a config file from inside its folder, so its paths are relative to the file.
-register_type(
-    Path,
-    deserializer=lambda text: Path(text).expanduser().resolve(),
-    type_check=isinstance,
-    fail_already_registered=False,
-)
+register_paths()
 
 
 class FitCLI(LightningCLI):

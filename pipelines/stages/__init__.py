@@ -6,7 +6,9 @@ __all__ = ["KINDS", "Stage"]
 
 KINDS = {
     "collect": "pipelines.stages.collect.Collect",
+    "import": "pipelines.stages.import_.Import",
     "fit": "pipelines.stages.fit.Fit",
     "freeze": "pipelines.stages.freeze.Freeze",
     "evaluate": "pipelines.stages.evaluate.Evaluate",
+    "publish": "pipelines.stages.publish.Publish",
 }

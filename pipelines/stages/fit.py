@@ -33,6 +33,8 @@ class Fit(Stage):
     incidental = (
         "checkpoint_seconds",
         "model.init_args.compile",
+        "data.init_args.cache",
+        "data.init_args.workers",
         *(f"trainer.{name}" for name in TRAINER_INCIDENTALS.split()),
     )
     resumable = True

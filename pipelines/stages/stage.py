@@ -1,13 +1,18 @@
 """What a stage is."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from jsonargparse import ArgumentParser, Namespace
+from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
-from pipelines.diagnosis import parameters
+from pipelines.diagnosis import diagnose, parameters, require_values, root_cause
+from pipelines.inputs import register_paths
+from vtdata.errors import InputError
+
+register_paths()
 
 
 class Stage(ABC):
@@ -15,7 +20,7 @@ class Stage(ABC):
 
     The constructor's arguments are the settings. It may check them, but must read no input, as it
     also runs while the recipe is checked. A `Path` argument is an input, keyed by its content,
-    and one called `seed` gets the recipe's seed.
+    or by its commit if it is an `hf://` address. One called `seed` gets the recipe's seed.
 
     Attributes:
         incidental: The dotted settings that do not affect the result, which its key leaves out.
@@ -48,6 +53,18 @@ class Stage(ABC):
         parser = ArgumentParser(exit_on_error=False)
         parser.add_class_arguments(cls)
         return parser
+
+    @classmethod
+    def parse(cls, body: dict[str, Any], where: str) -> Namespace:
+        """Checked settings. `where` is their dotted place, for errors."""
+        try:
+            config = cls.parser().parse_object(copy.deepcopy(body))
+        except (ArgumentError, TypeError, ValueError) as error:
+            cause = f"{where}: {root_cause(error)}"
+            diagnose(body, cls.setting_types(), where)
+            raise InputError(cause) from None
+        require_values(body, cls.setting_types(), where)
+        return config
 
     @classmethod
     def create(cls, config: Namespace) -> Self:

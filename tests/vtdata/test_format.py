@@ -133,8 +133,8 @@ def test_a_cut_or_missing_shard_is_named(folder):
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"version": 2}))
-    with pytest.raises(InputError, match=r"version 2.*upgrade"):
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"version": 3}))
+    with pytest.raises(InputError, match=r"version 3.*upgrade"):
         vtdata.open(folder)
 
 

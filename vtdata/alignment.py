@@ -1,0 +1,65 @@
+"""Which reading of each stream belongs to each step."""
+
+import warnings
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from vtdata.dataset import Dataset
+from vtdata.errors import require
+from vtdata.schema import Schema
+from vtdata.window import Window
+
+Clock = str | float
+"""What sets the steps: the readings of a stream, or a rate in hertz."""
+
+
+def default_clock(schema: Schema, chosen: Schema) -> str:
+    """The first action stream, or else the slowest of the chosen sensors."""
+    candidates = chosen.sensors or chosen
+    slowest = min(candidates, key=lambda name: candidates[name].rate or np.inf)
+    return next(iter(schema.of_kind("action")), slowest)
+
+
+def complete_episodes(dataset: Dataset, schema: Schema, clock: Clock) -> Dataset:
+    """The episodes that have every stream."""
+    require(len(dataset) > 0, f"there are no episodes to read from {dataset.path}")
+    needed = dict.fromkeys([*schema, *([clock] if isinstance(clock, str) else [])])
+    empty = {name: dataset.counts(name) == 0 for name in needed}
+    lacking = np.any(list(empty.values()), axis=0)
+    if lacking.any():
+        names = ", ".join(name for name, where in empty.items() if where.any())
+        fault = f"{lacking.sum()} of {len(dataset)} episodes of {dataset.path} lack one of {names}"
+        require(not lacking.all(), f"{fault}; choose the `streams` to read")
+        warnings.warn(f"{fault}, and are left out; choose `streams` to keep them", stacklevel=3)
+    return dataset.subset(np.flatnonzero(~lacking))
+
+
+def ticks_of(rate: float, clocks: Collection[np.ndarray]) -> np.ndarray:
+    """Even times, from when the last stream begins until the last one ends."""
+    start, end = max(clock[0] for clock in clocks), max(clock[-1] for clock in clocks)
+    count = int((end - start + 1) * rate / 1e9) + 1
+    return start + (np.arange(count) * 1e9 / rate).round().astype(np.int64)
+
+
+def align(
+    ticks: np.ndarray,
+    clocks: Mapping[str, np.ndarray],
+    sensors: Collection[str],
+    window: Window,
+    transitions: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each stream's reading at each moment `(streams, T + 1)`, and which moments are steps."""
+    times = np.append(ticks, max([ticks[-1], *(clocks[name][-1] for name in sensors)]))
+    anchors = np.empty((len(clocks), len(times)), np.int64)
+    for anchor, (name, clock) in zip(anchors, clocks.items(), strict=True):
+        if name in window.horizon:
+            anchor[:] = clock.searchsorted(times, "left")
+        else:
+            anchor[:] = clock.searchsorted(times, "right") - 1
+        if np.array_equal(clock if name in sensors else clock[: len(ticks)], ticks):
+            anchor[:-1] = np.arange(len(ticks))  # one a step, even where times repeat
+    usable = anchors.min(axis=0) >= 0
+    usable[-1] = False
+    usable[-2] &= not transitions or times[-1] > times[-2]
+    return anchors, usable

@@ -1,0 +1,8 @@
+"""How much of the machine this process may use."""
+
+import os
+
+
+def cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)  # which a cluster's scheduler sets
+    return len(allowed(0)) if allowed else os.cpu_count() or 1

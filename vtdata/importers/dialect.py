@@ -1,0 +1,125 @@
+"""Works out how a text table is written, from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from vtdata.errors import require
+from vtdata.importers.naming import numbered
+
+SAMPLE = 300  # lines
+COMMENT = r"[ \t]*(?:#|%|//)"
+NUMBER = r"[-+−]?(?:\d+(?:[.,]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
+MOMENT = r"\d{4}-\d\d-\d\d[T ]\d.*|\d\d?:\d\d:\d\d(?:[.,]\d+)?"
+LIST = r"[\[(][-+\deE.,;\s\[\]naif]*\d[-+\deE.,;\s\[\]naif]*[\])]"
+MISSING = ("nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?")
+VALUE = re.compile(rf"{NUMBER}|{MOMENT}|{LIST}|[-+]?inf(?:inity)?|true|false", re.IGNORECASE)
+UNIT = re.compile(
+    r"[\[(].*[\])]|-?|[mµμunkc]?(?:s|sec|m|N|N[ .·*]?m|Pa|V|A|Hz|g|rad|deg|°C?|%)(?:/s\^?[2²]?)?"
+)
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`separator` is a space for any run of blanks. `start` counts the lines before the data."""
+
+    separator: str
+    names: list[str]
+    start: int
+    header: str | None
+    preamble: list[str]
+
+
+def sniff(lines: list[str]) -> Dialect | None:
+    """None if the lines hold no table of numbers."""
+    plain = [line for line in lines if line.strip() and not re.match(COMMENT, line)]
+    separator = max(",\t;| ", key=lambda x: _fit([cells(line, x) for line in plain]))
+    rows = {i: cells(line, separator) for i, line in enumerate(lines)}
+    rows = {i: row for i, row in rows.items() if any(row)}
+    body = {i: row for i, row in rows.items() if not re.match(COMMENT, lines[i])}
+    valued = [row for row in body.values() if any(map(is_value, row))]
+    if not valued:
+        return None
+    widths = Counter(map(len, valued))
+    width = max(widths, key=lambda n: (widths[n], n))
+    late = [row for row in valued if len(row) == width][-max(1, widths[width] // 2) :]
+    numeric = [
+        i
+        for i, column in enumerate(zip(*late, strict=True))
+        if sum(map(is_value, column)) > sum(map(_is_text, column))
+    ]
+
+    def is_data(row: Row) -> bool:
+        return (
+            len(row) == width
+            and any(map(is_value, row))
+            and not any(_is_text(row[i]) for i in numeric)
+        )
+
+    fits = [i for i, row in body.items() if is_data(row)]
+    if not numeric or len(fits) < len(valued) / 2 - 2 or not fits:
+        return None
+    start = fits[0]
+    if len(fits) > 1 and body[start] == [*map(str, range(width))] and "." in lines[fits[1]]:
+        start = fits[1]  # the numbers that pandas heads unnamed columns with
+    above = {i: _names(lines[i], separator) for i in rows if i < start}
+    used = max(i + 1 for row in late for i, cell in enumerate(row) if cell)  # rows may end in ","
+    at, names = _header(above, range(used, width + 1), lines)
+    unique: list[str] = []
+    for i, name in enumerate([*names, *[""] * width][:width]):
+        unique.append(numbered(name or f"column_{i}", unique))
+    preamble = [lines[i].strip() for i in above if i not in at]
+    return Dialect(separator, unique, start, lines[at[0]] if at else None, preamble)
+
+
+def cells(line: str, separator: str) -> Row:
+    line = " ".join(line.split()) if separator == " " else line
+    return [x.strip() for x in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def is_value(cell: str) -> bool:
+    return VALUE.fullmatch(cell) is not None
+
+
+def _is_text(cell: str) -> bool:
+    return bool(cell) and not is_value(cell) and cell.lower() not in MISSING
+
+
+def _fit(rows: list[Row]) -> tuple[int, int]:
+    """The right separator leaves most digits in cells that are values, and rows of one width."""
+    digits = sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if is_value(cell))
+    return digits, max(Counter(map(len, rows)).values(), default=0)
+
+
+def _names(line: str, separator: str) -> Row:
+    """A line's cells as names, also where it is a comment."""
+    line = re.sub(f"^{COMMENT}+ *", "", line)
+    return cells(re.sub(r"(?<=\w)\s+(?=[\[(])", "", line) if separator == " " else line, separator)
+
+
+def _header(above: dict[int, Row], widths: range, lines: list[str]) -> tuple[list[int], Row]:
+    """The lines that name the columns and their units, and those names."""
+    worded = [i for i, row in above.items() if any(re.search(r"\w", cell) for cell in row)]
+    for earlier, i in reversed(list(pairwise([None, *worded]))):
+        assert i is not None
+        row, commented = above[i], re.match(COMMENT, lines[i]) is not None
+        if (
+            earlier is not None
+            and len(above[earlier]) == len(row)
+            and all(map(UNIT.fullmatch, row))
+        ):
+            pairs = zip(above[earlier], (unit.strip("[]()-") for unit in row), strict=True)
+            return [earlier, i], [f"{name} ({unit})" if unit else name for name, unit in pairs]
+        filled = [place for place, cell in enumerate(row) if cell]
+        if len(row) >= widths.start and filled[-1] < widths[-1] and 2 * len(filled) >= widths.start:
+            if not any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in row):
+                return [i], row
+            require(commented, f"line {i + 1} is neither a header nor a row of numbers")
+        require(
+            commented or len(filled) < 2,
+            f"line {i + 1} has {len(row)} cells, but the rows below have {widths[-1]}",
+        )
+    return [], []
