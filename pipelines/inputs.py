@@ -12,7 +12,7 @@ from vtdata.hub import is_address, pin
 
 @cache
 def register_paths() -> None:
-    """jsonargparse reads a config file from inside its folder, so paths are relative to the file."""
+    """jsonargparse reads a config file from its own folder, so paths are relative to the file."""
     register_type(
         Path,
         serializer=lambda path: str(path).replace("hf:/", "hf://", is_address(path)),

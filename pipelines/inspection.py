@@ -1,6 +1,6 @@
 """Shows what `vtdata.health.describe` found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from pipelines.tables import printable, terminal_table
 from vtdata.dataset import Dataset
 
-Rows = tuple[tuple[str, ...], list[tuple[object, ...]]]
+Rows = tuple[tuple[str, ...], Sequence[tuple[object, ...]]]
 """A header, and the rows below it."""
 
 
@@ -37,7 +37,7 @@ def tables(found: dict[str, Any]) -> Iterator[Rows]:
     )
     if findings := found["findings"]:
         rows = [(x["fault"], x["stream"], _some(x["episodes"]), x["detail"]) for x in findings]
-        yield ("finding", "stream", "episodes", "in the first of them"), list(rows)
+        yield ("finding", "stream", "episodes", "in the first of them"), rows
     for key, header in (("left_out", ("left out", "why")), ("remarks", ("on import", "note"))):
         if isinstance(notes := found["provenance"].get(key), dict) and notes:
             yield header, list(notes.items())

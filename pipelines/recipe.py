@@ -179,7 +179,7 @@ def _assign(config: DictConfig, key: str, value: Any, groups: dict[str, set[str]
     if isinstance(body, DictConfig) and len(parts) > 1:
         own = parts[1] in body and parts[1] not in ("class_path", "init_args")
         parts = ["stages", *parts] if own or parts[0] not in config else parts
-    if parts[0] not in config:
+    if parts[0] not in list(config):  # `in` would overlook a value that is still `???`
         raise unknown("setting or stage", parts[0], {*map(str, [*config, *config.stages]), *groups})
     if parts[0] == "stages" and len(parts) > 2 and parts[1] not in config.stages:
         raise unknown("stage", parts[1], config.stages)

@@ -1,5 +1,7 @@
 """An episode's frames and traces on one time axis."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -78,7 +80,11 @@ def _traces(axes: Axes, values: np.ndarray, stream: Stream, seconds: np.ndarray)
     drawn = axes.plot(seconds, lines, lw=0.8, marker="." if len(lines) < 30 else "")
     if labels := ("least", "mean", "most") if summarised else stream.names:
         short = [label if len(label) < 16 else f"…{label[-14:]}" for label in labels]
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 0.98), "borderaxespad": 0}
+        place: dict[str, Any] = {
+            "loc": "lower right",
+            "bbox_to_anchor": (1, 0.98),
+            "borderaxespad": 0,
+        }
         legend = axes.legend(drawn, short, ncols=len(short), fontsize=6, frameon=False, **place)
         for text in legend.get_texts():
             text.set_parse_math(False)

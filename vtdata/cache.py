@@ -1,4 +1,4 @@
-"""The user's cache folder, and the file digests that it remembers. It may be deleted at any time."""
+"""The user's cache folder, which may be deleted at any time, and the digests that it keeps."""
 
 import hashlib
 import os

@@ -65,7 +65,7 @@ class _Export:
         require_positive(fps=self._fps)
         self._by_step = bool((np.abs(intervals * self._fps / 1e9 - 1) < 0.25).all())
         self.report.append(
-            f"Each reading of `{self._clock}` is a frame, and frames are retimed to {self._fps} a second."
+            f"Each reading of `{self._clock}` is a frame, retimed to {self._fps} a second."
             if self._by_step
             else f"Frames are taken evenly, {self._fps} a second."
         )

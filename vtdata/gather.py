@@ -1,9 +1,8 @@
 """Copies windows of one stream out of many episodes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
 
 import numpy as np
 
@@ -13,9 +12,8 @@ from vtdata.frames import Frames
 LARGE = 2**14  # bytes of a reading, from which a Python loop costs nothing beside the copy
 
 
-class Gather(Protocol):
-    def __call__(self, episodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The readings `rows (B, n)`, which must exist, of `episodes (B,)`."""
+Gather = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From `episodes (B,)` and their `rows (B, n)`, which must exist, to the readings."""
 
 
 class FromArrays:

@@ -51,7 +51,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
             "readings": int(dataset.counts(name).sum()),
         }
         measured = {} if stream.is_picture else dataset.statistics(name)._asdict()
-        numbers = {key: np.where(np.isfinite(x), x, None).tolist() for key, x in measured.items()}  # type: ignore[call-overload]
+        numbers = {key: np.ma.masked_invalid(x).tolist() for key, x in measured.items()}
         streams[name] = asdict(stream) | stored | numbers
     return {
         "path": str(dataset.path),

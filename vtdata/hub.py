@@ -111,6 +111,9 @@ def explained(address: str) -> Iterator[None]:
         raise InputError(f"{address}: {error}") from None
     except (errors.RevisionResolutionError, errors.EntryNotFoundError, httpx2.HTTPError) as error:
         raise InputError(f"{address}: the Hub cannot be reached: {error}") from None
+    except RuntimeError as error:  # how a transfer fails
+        cause = " ".join(f"{error} {error.__cause__ or ''}".split())
+        raise InputError(f"{address}: {cause}; the same command carries on") from error
 
 
 def _parse(address: str | os.PathLike[str]) -> "HfUri":

@@ -1,6 +1,7 @@
 """Several tables of steps as one."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -107,7 +108,7 @@ class StreamedSteps(_Joined):
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
         order = rng.permutation(len(self._shards)).tolist()
-        self._following = dict(zip(order, order[1:], strict=False))
+        self._following = dict(pairwise(order))
         return np.concatenate([rng.permutation(np.arange(*self._starts[i : i + 2])) for i in order])
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:

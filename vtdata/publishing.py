@@ -101,7 +101,7 @@ class Publication:
         api, where = HfApi(), dict[str, Any](repo_id=self.repo, repo_type=kind)
         with explained(address):
             api.create_repo(**where, private=not self.public, exist_ok=True)
-            before = api.repo_info(**where, revision="main")
+            before: Any = api.repo_info(**where, revision="main")
             require(
                 self.public or before.private is not False,
                 f"{address} exists and is public; say that you publish in public, or name another",
@@ -113,7 +113,7 @@ class Publication:
                 )
             old = {file.rfilename for file in before.siblings or ()}
             stale = sorted(x for x in old - set(bulk) if re.fullmatch(r"data/train-\d+\.tar", x))
-            operations = [
+            operations: list[Any] = [
                 *(CommitOperationAdd(name, folder / name) for name in last),
                 CommitOperationAdd(layout.CARD, card.encode()),
                 *map(CommitOperationDelete, stale),

@@ -26,7 +26,7 @@ def spread_out(count: int, most: int) -> np.ndarray:
 
 
 def measure(stream: Stream, episodes: Iterable[np.ndarray | Frames]) -> Statistics:
-    """Pictures are sampled. Episodes are merged by Chan's rule, which large offsets do not upset."""
+    """Pictures are sampled. Episodes merge by Chan's rule, which large offsets do not upset."""
     shape = stream.shape[-1:] if stream.is_picture else stream.shape
     count, mean, squares = np.zeros((3, *shape))
     low, high = np.full(shape, np.nan), np.full(shape, np.nan)

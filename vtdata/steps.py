@@ -166,7 +166,9 @@ class Steps(StepTable):
 
 def _tensordict(tensors: dict[str, Any], count: int) -> TensorDict:
     """Unchecked: checking the shapes would take longer than reading a batch of vectors."""
-    nested = {k: _tensordict(x, count) if isinstance(x, dict) else x for k, x in tensors.items()}
+    nested: Any = {
+        k: _tensordict(x, count) if isinstance(x, dict) else x for k, x in tensors.items()
+    }
     return TensorDict._new_unsafe(nested, torch.Size([count]))
 
 

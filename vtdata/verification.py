@@ -16,7 +16,7 @@ from vtdata.shard import require_size
 def verify(path: str | os.PathLike[str]) -> tuple[Manifest, list[str]]:
     """A dataset's manifest, and what is wrong with each shard that does not match it."""
     folder = hub.local_folder(path, [layout.DATASET.header, layout.INDEX, "data/*"])
-    manifest, faults, first = Manifest.read(folder), [], 0
+    manifest, faults, first = Manifest.read(folder), list[str](), 0
     shards = {folder / layout.shard_name(i): record for i, record in enumerate(manifest.shards)}
     for file, record in shards.items():
         try:
@@ -36,7 +36,7 @@ def _miscounts(file: Path, manifest: Manifest, episodes: range) -> Iterator[str]
     with tarfile.open(file, "r:") as tar:
         ends = {member.name: member.offset_data + member.size for member in tar}
     if (keys := {name.partition(".")[0] for name in ends}) != set(map(layout.sample_key, episodes)):
-        yield f"{file} holds {len(keys)} episodes, which are not its {len(episodes)} of the manifest"
+        yield f"{file} holds {len(keys)} episodes, not the {len(episodes)} that the manifest lists"
         return
     for episode in episodes:
         for name, row in zip(manifest.schema, manifest.index[episode], strict=False):

@@ -20,6 +20,7 @@ class Result:
     ours: float
     peer: str
     theirs: float
+    note: str = ""
 
     @property
     def ratio(self) -> float:
@@ -27,7 +28,7 @@ class Result:
 
     def __str__(self) -> str:
         rates = f"{self.ours:,.0f} {self.unit}, {self.peer} {self.theirs:,.1f}"
-        return f"{self.case}: {rates}: {self.ratio:.1f}×"
+        return f"{self.case}: {rates}: {self.ratio:.1f}× {self.note}".rstrip()
 
 
 class Race:

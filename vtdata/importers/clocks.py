@@ -1,8 +1,8 @@
 """Reads times as nanoseconds, and gives every signal a clock."""
 
-import os
 import re
 from collections import Counter
+from difflib import SequenceMatcher
 
 import numpy as np
 
@@ -85,13 +85,16 @@ def give_clocks(take: Take, rate: float | None, notes: Notes) -> bool:
 
     for name, signal in untimed.items():
         count = len(signal.values)
-        if (clock := _nearest(signal, clocks, 0)) is not None:
+        if (clock := _nearest(signal, clocks, count)) is not None:
             signal.times = clock
         elif signal.elapsed is not None:
             signal.times = start + signal.elapsed
             notes.remark(name, "the video's own clock is used, from the episode's first reading")
-        elif count > 1 and (clock := _nearest(signal, clocks, 1)) is not None:
-            signal.times = np.append(clock, clock[-1] + int(np.median(np.diff(clock))))[:count]
+        elif (clock := _nearest(signal, clocks, count - 1)) is not None and len(clock) > 1:
+            signal.times = np.append(clock, clock[-1] + int(np.median(np.diff(clock))))  # T + 1
+        elif count > 1 and "" in clocks and count == steps - 1:
+            signal.times = clocks[""][:-1]
+            notes.remark(name, "it is one reading short, which is taken to be the last")
         elif rate and "" not in clocks:
             signal.times = start + evenly(count, rate)
         else:
@@ -156,14 +159,16 @@ def _step_count(signals: list[Signal]) -> int:
     return max(counts, key=lambda count: (count > 1, counts[count]))
 
 
-def _nearest(signal: Signal, clocks: dict[str, np.ndarray], slack: int) -> np.ndarray | None:
-    """Of the clocks with about as many readings, the one whose name is most like the signal's."""
-    count, own = len(signal.values), set(words(signal.source))
-    fitting = [name for name, x in clocks.items() if abs(len(x) - count) <= slack < len(x)]
+def _nearest(signal: Signal, clocks: dict[str, np.ndarray], count: int) -> np.ndarray | None:
+    """Of the clocks with that many readings, the one whose name is most like the signal's."""
+    own = set(words(signal.source))
+    fitting = [name for name, x in clocks.items() if len(x) == count]
 
-    def likeness(name: str) -> tuple[float, int]:
+    def likeness(name: str) -> tuple[int, float]:
         theirs = {word for word in words(name) if not time_rank(word)}
         shared = len(own & theirs) - len(theirs - own)
-        return shared, len(os.path.commonprefix([name, signal.source]))
+        return shared, SequenceMatcher(None, name, signal.source).ratio()
 
-    return clocks[max(fitting, key=likeness)] if fitting else None
+    if len(fitting) > 1:
+        return clocks[max(fitting, key=likeness)]
+    return clocks[fitting[0]] if fitting else None

@@ -31,7 +31,7 @@ def split_unit(header: str) -> tuple[str, str | None]:
 def group_columns(
     columns: Mapping[str, np.ndarray], times: np.ndarray | None, blank: Mapping[str, np.ndarray]
 ) -> dict[str, Signal]:
-    """Signals, in the columns' order. A row in which all of one's cells are `blank` is no reading."""
+    """Signals in the columns' order. A row in which all their cells are `blank` is no reading."""
     plain = {header: split_unit(header) for header in columns}
     groups = _groups({header: name for header, (name, _) in plain.items()})
     signals: dict[str, Signal] = {}
@@ -58,7 +58,7 @@ def _groups(names: Mapping[str, str]) -> list[tuple[str, list[str]]]:
         for header, name in free.items():
             if found := pattern.fullmatch(name):
                 parts = found.groupdict()
-                stem = parts["stem"] + parts.get("rest", "")
+                stem = (parts["stem"] + parts.get("rest", "")).lower()
                 candidates[stem][header] = parts.get("axis", "").lower()
         for stem, members in candidates.items():
             axes = set(members.values())

@@ -99,7 +99,7 @@ def _columns(text: str, table: Table) -> dict[str, pa.Array]:
     if dialect.header:  # a logger that starts again writes it again
         body = body.replace(f"\n{dialect.header}\n", "\n")
     if any(mark in body for mark in ("\n#", "\n%", "\n//", "\n ")):
-        body = re.sub(f"\n{COMMENT}(?!N/A).*", "", body)
+        body = re.sub(f"\n{COMMENT}.*", "", body)
     if dialect.separator == " " and any(gap in body for gap in ("  ", "\t", " \n", "\n ")):
         body = "\n".join(" ".join(line.split()) for line in body.split("\n"))
     elif f'{dialect.separator} "' in body:
@@ -189,17 +189,17 @@ def _tidied(column: pa.Array, decimal: str) -> pa.Array:
     """With NaN for what stands for no value, and with numbers as Python writes them."""
     column = pc.replace_substring(column, "−", "-")
     column = pc.if_else(pc.is_in(pc.utf8_lower(column), pa.array(MISSING)), "nan", column)
+    for negative in (r"^\((\d+(?:[.,]\d+)?)\)$", r"^(\d[\d.,]*)-$"):  # as ledgers write them
+        column = pc.replace_substring_regex(column, negative, r"-\1")
     group, mark = (r"\.", ",") if decimal == "," else (",", r"\.")
-    # Among decimal commas, 1.234 alone is left as it is: a logger's own columns may have points.
-    tail = rf"{mark}\d*" if decimal == "," else rf"(?:{mark}\d*)?"
-    grouped = _matching(column, THOUSANDS % f"(?:{group}|[ '’\u00a0\u202f])" + tail)
-    if grouped.any():
-        plain = pc.replace_substring_regex(column, f"{group}|[ '’\u00a0\u202f]", "")
-        column = pc.if_else(grouped, plain, column)
+    spacer = f"{group}|[ '’\u00a0\u202f]"
+    grouped = _matching(column, THOUSANDS % f"(?:{spacer})" + rf"(?:{mark}\d*)?")
+    # Among decimal commas, a column in which a point cannot group thousands has decimal points.
+    if grouped.any() and not (decimal == "," and (_matching(column, r".*\..*") & ~grouped).any()):
+        column = pc.if_else(grouped, pc.replace_substring_regex(column, spacer, ""), column)
     if decimal == ",":
-        column = pc.if_else(
-            _matching(column, NUMBER), pc.replace_substring(column, ",", "."), column
-        )
+        pointed = pc.replace_substring(column, ",", ".")
+        column = pc.if_else(_matching(column, NUMBER), pointed, column)
     return column
 
 
@@ -222,7 +222,9 @@ def _require_text(written: pa.Array, tidied: pa.Array, name: str, text: str) -> 
     """A column of mostly numbers must not pass for text."""
     plain = _matching(tidied, r"(?i)[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf|infinity)")
     present = tidied.is_valid().to_numpy(zero_copy_only=False)
-    if _matching(written, NUMBER).sum() > present.sum() / 2:
+    if (plain | _matching(written, NUMBER)).sum() > present.sum() / 2 and _matching(
+        written, NUMBER
+    ).any():
         cell = written[int((present & ~plain).argmax())].as_py()
         require(False, f"{_line_of(cell, text)}: {cell!r} in the column {name} is not a number")
 

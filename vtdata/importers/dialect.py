@@ -10,8 +10,9 @@ from vtdata.errors import require
 from vtdata.importers.naming import numbered
 
 SAMPLE = 300  # lines
-COMMENT = r"[ \t]*(?:#|%|//)"
-NUMBER = r"[-+−]?(?:\d+(?:[.,]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
+COMMENT = r"[ \t]*(?:#(?!\d|N/A|[A-Z/0]+[!?])|%|//)"  # but not a spreadsheet's #DIV/0!
+UNSIGNED = r"(?:\d+(?:[.,]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
+NUMBER = rf"[-+−]?{UNSIGNED}|{UNSIGNED}-"
 MOMENT = r"\d{4}-\d\d-\d\d[T ]\d.*|\d\d?:\d\d:\d\d(?:[.,]\d+)?"
 LIST = r"[\[(][-+\deE.,;\s\[\]naif]*\d[-+\deE.,;\s\[\]naif]*[\])]"
 MISSING = ("nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?")
@@ -35,6 +36,7 @@ class Dialect:
 
 def sniff(lines: list[str]) -> Dialect | None:
     """None if the lines hold no table of numbers."""
+    lines = _unwrapped(lines)
     plain = [line for line in lines if line.strip() and not re.match(COMMENT, line)]
     separator = max(",\t;| ", key=lambda x: _fit([cells(line, x) for line in plain]))
     rows = {i: cells(line, separator) for i, line in enumerate(lines)}
@@ -63,6 +65,9 @@ def sniff(lines: list[str]) -> Dialect | None:
     if not numeric or len(fits) < len(valued) / 2 - 2 or not fits:
         return None
     start = fits[0]
+    headed = separator != " " and any(i < start for i in body)
+    if 2 * len(numeric) <= width and len(fits) < 5 and not headed:
+        return None  # prose with a number in it
     if len(fits) > 1 and body[start] == [*map(str, range(width))] and "." in lines[fits[1]]:
         start = fits[1]  # the numbers that pandas heads unnamed columns with
     above = {i: _names(lines[i], separator) for i in rows if i < start}
@@ -82,6 +87,18 @@ def cells(line: str, separator: str) -> Row:
 
 def is_value(cell: str) -> bool:
     return VALUE.fullmatch(cell) is not None
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """A quoted cell's later lines join its first, and leave empty ones that keep the count."""
+    joined, start = list(lines), None
+    for i, line in enumerate(lines):
+        if line.count('"') % 2 and start is not None:
+            joined[start : i + 1] = " ".join(lines[start : i + 1]), *[""] * (i - start)
+            start = None
+        elif line.count('"') % 2 and re.search(r'(^|[,;|\s])"', line):
+            start = i
+    return joined
 
 
 def _is_text(cell: str) -> bool:

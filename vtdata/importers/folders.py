@@ -31,14 +31,26 @@ def recordings(source: Path, layout: str | None, notes: Notes) -> list[Recording
     # `trial_7/force_7.csv` and `trial_8/force_8.csv` are one stream.
     uses = Counter(name for recording in found for name in recording.parts)
     for recording in found if len(found) > 1 else ():
-        own = set(map(int, DIGITS.findall(recording.origin.name)))
-
-        def general(name: str, own: set[int] = own) -> str:
-            return DIGITS.sub(lambda x: "" if int(x[0]) in own else x[0], name, count=1)
-
-        renamed = {general(n) if uses[n] == 1 else n: x for n, x in recording.parts.items()}
+        renamed = {
+            _unnumbered(name, recording.origin.name) if uses[name] == 1 else name: path
+            for name, path in recording.parts.items()
+        }
         recording.parts = renamed if len(renamed) == len(recording.parts) else recording.parts
     return found
+
+
+def _unnumbered(name: str, episode: str) -> str:
+    """A file's name without its episode's name or number."""
+    if episode in name.replace(Path(name).suffix, "") and not episode.isdigit():
+        return name.replace(episode, "")
+    numbers = set(map(int, DIGITS.findall(episode)))
+    own = [found for found in DIGITS.finditer(Path(name).stem) if int(found[0]) in numbers]
+    if not own:
+        return name
+    stem, number = Path(name).stem, max(own, key=lambda found: len(found[0]))
+    return str(
+        Path(name).with_name(f"{stem[: number.start()]}_{stem[number.end() :]}{Path(name).suffix}")
+    )
 
 
 def images_in(folder: Path) -> list[Path]:

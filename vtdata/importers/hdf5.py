@@ -114,7 +114,7 @@ def _attributes(group: h5py.Group, notes: Notes) -> dict[str, Any]:
 def _kept(values: Mapping[str, Any], notes: Notes) -> dict[str, Any]:
     kept = {}
     for name, value in values.items():
-        if isinstance(value, bytes | np.void) and is_pickle(bytes(value)):
+        if isinstance(value, bytes | np.void) and is_pickle(np.asarray(value).tobytes()):
             notes.leave_out(name, PICKLED)
         else:
             kept[name] = as_json(value)

@@ -52,8 +52,8 @@ def read(source: Path, options: Options, notes: Notes) -> Iterator[Take]:
             rows = pa.Table.from_batches([batch for *_, batch in pieces])
             take = _episode(f"{path}:{number}", rows, source, features, options, notes)
         found[number], own = len(rows), described.get(number, {})
-        used = take.signals["task_index"].values if "task_index" in take.signals else []
-        named = [tasks[i] for i in dict.fromkeys(np.ravel(used).tolist()) if i in tasks]  # type: ignore[arg-type]
+        used: Any = take.signals["task_index"].values if "task_index" in take.signals else []
+        named = [tasks[i] for i in dict.fromkeys(np.ravel(used).tolist()) if i in tasks]
         extra = {key: x for key, x in own.items() if "/" not in key and "_index" not in key}
         take.info |= extra | {"length": len(rows), "tasks": own.get("tasks") or named}
         take.rate = info.get("fps")
@@ -125,7 +125,9 @@ class _Cameras:
     def __init__(self, source: Path, info: Row, notes: Notes) -> None:
         self._source, self._info, self._notes = source, info, notes
         features = info["features"].items()
-        self._lacking: dict[str, list[int]] = {k: [] for k, x in features if x["dtype"] == "video"}
+        self._lacking: dict[str, list[int]] = {
+            k: [] for k, x in features if x.get("dtype") == "video"
+        }
         self._video = lru_cache(len(self._lacking))(video_signal)
 
     def of(self, number: int, described: Row) -> dict[str, Signal]:

@@ -20,13 +20,16 @@ EPISODE = re.compile(r"(episode|trial|demo|trajectory)(_(id|index|idx|number|no)
 WHOLE_SECONDS = re.compile(r"(.*?)(?:secs?)")
 
 
-def log_takes(origin: str, table: Table, options: Options, split: bool) -> Iterator[Take]:
-    """The table as a take or, if `split` and a column numbers its episodes, as one for each."""
+def log_takes(origin: str, table: Table, options: Options, alone: bool) -> Iterator[Take]:
+    """The table as a take. One that stands `alone` is cut where a column numbers episodes."""
     numbers, text = dict(table.numbers), dict(table.text)
+    named = any(options.time in (x, split_unit(x)[0]) for x in table.dialect.names)
+    fault = f"it has no column {options.time} among {', '.join(table.dialect.names)}"
+    require(named or not (options.time and alone), fault)
     times = _pop_times(table, numbers, text, options)
     everything: dict[str, np.ndarray | list[str | None]] = {**numbers, **text}
     label = next((name for name in everything if EPISODE.fullmatch("_".join(words(name)))), None)
-    labels = np.array(everything[label] if label and split else [0], str)
+    labels = np.array(everything[label] if label and alone else [0], str)
     cuts = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist(), None]
     for number in range(len(cuts) - 1):
         rows = slice(*cuts[number : number + 2])
@@ -81,7 +84,6 @@ def _pop_times(
             exact = values.dtype.kind == "i" or not np.abs(values).max() > 1e6
             digits = values if exact else table.digits[name].to_numpy(zero_copy_only=False)
             return nanoseconds(digits, name, options.time_unit)
-    require(not options.time, f"it has no column {options.time} among {', '.join(ranks)}")
     return None
 
 

@@ -108,11 +108,11 @@ class Collector:
 
     def _learn(self, kind: str, prefix: str) -> None:
         """Sort a type's fields, and those of the types within it, by how they are gathered."""
-        for name, (node, detail) in self._types.fielddefs[kind][1]:
+        fields: Any = self._types.fielddefs[kind][1]
+        for name, (node, detail) in fields:
             field = prefix + name
-            inner: Any
             is_list = node in (Nodetype.ARRAY, Nodetype.SEQUENCE)
-            node, inner = detail[0] if is_list else (node, detail)  # type: ignore[assignment, misc]
+            node, inner = detail[0] if is_list else (node, detail)
             if field == "header.stamp" or name == "structure_needs_at_least_one_member":
                 continue
             if node == Nodetype.NAME and (is_list or inner in IMAGE_TYPES):
@@ -155,7 +155,7 @@ class Collector:
         self.stamps.append(stamp)
 
     def _arrange_joints(self, message: Any) -> "Collector | None":
-        """Put joints in their first order. Another publisher's joints go to a collector of theirs."""
+        """Put joints in their first order. Another publisher's get a collector of their own."""
         self._joints = self._joints or list(message.name)
         if message.name == self._joints or not message.name:
             return None

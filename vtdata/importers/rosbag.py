@@ -44,7 +44,7 @@ def read(source: Path, options: Options, notes: Notes) -> Iterator[Take]:
 
 
 def _bags(source: Path, notes: Notes) -> Iterator[list[Path]]:
-    """The files of each bag. Those of a ROS 2 bag are found by looking, as its list may be stale."""
+    """The files of each bag. A ROS 2 bag's are found by looking, as its list may be stale."""
     if source.is_file():
         require(source.suffix in SUFFIXES, f"{source} does not end in {', '.join(SUFFIXES)}")
         yield [source]

@@ -54,7 +54,8 @@ class Shaper:
 
     def setting(self, option: str, given: Mapping[str, T], name: str, signal: Signal) -> T | None:
         """What the last pattern that matches a signal says."""
-        found = [pattern for pattern in given if _matches(pattern, (name, signal.source))]
+        names = [name] if name in self._options.streams else [name, signal.source]
+        found = [pattern for pattern in given if _matches(pattern, names)]
         self._matched |= {(option, pattern) for pattern in found}
         return given[found[-1]] if found else None
 
@@ -117,7 +118,7 @@ def _pieces(part: str, signals: Mapping[str, Signal]) -> list[Piece]:
     if any(columns.values()) or not (cut := SLICE.fullmatch(part)):
         return [(name, found) for name, found in columns.items() if found]
     pieces: list[Piece] = []
-    start, stop = (x and int(x) for x in (cut[2], cut[4]))
+    start, stop = (int(x) if x else None for x in (cut[2], cut[4]))
     for name, _ in _pieces(cut[1], signals):
         width = _width(signals[name])
         components = range(width)[slice(start, stop) if cut[3] else slice(start, None)]

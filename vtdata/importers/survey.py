@@ -24,7 +24,7 @@ class Survey:
 
     def admit(self, take: Take, meanings: dict[str, ActionMeaning | None], notes: Notes) -> bool:
         """Put a take's signals under their streams' names. Returns whether the schema has grown."""
-        before, signals = dict(self.streams), {}
+        before, signals = dict(self.streams), dict[str, Signal]()
         for name, signal in take.signals.items():
             values = signal.values
             assert isinstance(values, np.ndarray | Frames) and signal.kind

@@ -27,7 +27,7 @@ def read(source: Path, options: Options, notes: Notes) -> Iterator[Take]:
     several_logs = any(sum(map(_is_log, x.parts.values())) > 1 for x in found)
     for recording in found:
         if len(recording.parts) == 1 and not several_logs and _is_log(recording.origin):
-            yield from _log(recording.origin, options, notes, split=True)
+            yield from _log(recording.origin, options, notes, alone=True)
         else:
             yield _episode(recording, several_logs, options, notes)
 
@@ -36,14 +36,14 @@ def _is_log(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() not in {*video.SUFFIXES, ".npy"}
 
 
-def _log(path: Path, options: Options, notes: Notes, split: bool) -> Iterator[Take]:
+def _log(path: Path, options: Options, notes: Notes, alone: bool) -> Iterator[Take]:
     with reading(path):
         table = read_table(path, options.decimal)
         if table is None:
             return notes.leave_out(path.name, NO_TABLE)
         if table.skipped:
             notes.leave_out(f"{table.skipped[0]!r} in {path.name}", "it is not a whole row")
-        for take in log_takes(str(path), table, options, split):
+        for take in log_takes(str(path), table, options, alone):
             for name in take.info.get("text", ()):
                 notes.remark(name, "it is text, and is kept in each episode's info")
             take.info |= {"preamble": table.dialect.preamble} if table.dialect.preamble else {}
@@ -62,7 +62,7 @@ def _episode(recording: Recording, several_logs: bool, options: Options, notes: 
         elif path.suffix.lower() == ".npy":
             _add_array(arrays, name, path, notes)
         else:
-            for log in _log(path, options, notes, split=False):
+            for log in _log(path, options, notes, alone=False):
                 _merge(take, log, name if several_logs else "")
     find_clocks(arrays, options)
     take.signals |= arrays.signals
@@ -80,9 +80,11 @@ def _merge(take: Take, log: Take, name: str) -> None:
     take.clocks |= dict.fromkeys([name], *log.clocks.values()) if log.clocks else {}
     for own, signal in log.signals.items():
         assert isinstance(signal.values, np.ndarray)
-        kinds = (guess_kind(x, signal.values.shape[1:]) for x in (own, name))
-        signal.kind = signal.kind or next((kind for kind in kinds if kind != "state"), "state")
-        alone = len(log.signals) == 1 and signal.kind != "other"
+        by_column, by_file = (guess_kind(x, signal.values.shape[1:]) for x in (own, name))
+        alone = len(log.signals) == 1
+        # `force.csv` may hold a temperature too, but all of `actions.csv` is actions.
+        file_says = by_column == "state" and (alone or by_file in ("action", "touch"))
+        signal.kind = signal.kind or (by_file if file_says else by_column)
         take.signals[name if name and alone else f"{name}/{own}".lstrip("/")] = signal
     for own, text in log.info.pop("text", {}).items():
         take.info.setdefault("text", {})[f"{name}/{own}".lstrip("/")] = text

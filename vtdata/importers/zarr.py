@@ -3,7 +3,7 @@
 import json
 import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -41,11 +41,11 @@ class _Buffer:
     path: Path
     store: LocalStore | ZipStore
     root: str
-    files: dict[str, Path | zipfile.Path]
+    files: Mapping[str, Path | zipfile.Path]
 
     def arrays(self) -> dict[str, dict[str, Any]]:
         """Each array's metadata, read as plain JSON before Zarr acts on it."""
-        found = {}
+        found: dict[str, dict[str, Any]] = {}
         for key in sorted(self.files, key=natural):
             name, _, last = key.rpartition("/")
             if last in (".zarray", "zarr.json"):
@@ -121,10 +121,10 @@ def _buffers(source: Path, stack: ExitStack) -> Iterator[_Buffer]:
         for root in sorted({key.partition(f"{ENDS}/")[0] for key in keys if f"{ENDS}/" in key}):
             own = (key for key in keys if key.startswith(root))
             files = {key.removeprefix(root): zipfile.Path(archive, key) for key in own}
-            yield _Buffer(source, store, root, dict(files))
+            yield _Buffer(source, store, root, files)
     elif (source / ENDS).is_dir():
-        files = {str(x.relative_to(source)): x for x in source.rglob("*") if x.is_file()}
-        yield _Buffer(source, LocalStore(source, read_only=True), "", dict(files))
+        inside = {str(x.relative_to(source)): x for x in source.rglob("*") if x.is_file()}
+        yield _Buffer(source, LocalStore(source, read_only=True), "", inside)
     else:
         for entry in entries(source):
             if entry.is_dir() or entry.name.endswith(".zarr.zip"):

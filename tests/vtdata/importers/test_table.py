@@ -1,0 +1,285 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pipelines.__main__ import main
+from vtdata import ActionMeaning, InputError
+from vtdata import open as open_dataset
+
+CLEAN = (
+    "time,fx,fy,fz,tx,ty,tz,q0,q1\n"
+    "0.0,1.5,2.25,-3.0,0.1,0.2,0.3,7,8\n"
+    "0.01,1.75,2.5,-3.5,0.4,0.5,0.6,9,10\n"
+    "0.02,2.0,1234.5,-4.0,0.7,0.8,0.9,11,12\n"
+)
+NUMBERS = np.loadtxt(io.StringIO(CLEAN), delimiter=",", skiprows=1)
+HEADER, *ROWS = CLEAN.splitlines()
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def save(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def log(header, *columns):
+    return (
+        header
+        + "\n"
+        + "".join(",".join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   ").replace("\n", " \n  "),
+        CLEAN.replace(",", ", "),
+        SEMICOLONS,
+        SEMICOLONS.replace("1234,5", "1.234,5"),
+        SEMICOLONS.replace(";", "\t"),
+        CLEAN.replace("1234.5", '"1,234.5"'),
+        "\n".join('"' + '","'.join(row.split(";")) + '"' for row in SEMICOLONS.splitlines()),
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("Essai n° 3\n" + CLEAN).encode("cp1252"),
+        "Peg trial 3,,,,,,,,\nRate,100,,,,,,,\n,,,,,,,,\n" + CLEAN + ",,,,,,,,\n\n",
+        "sep=;\n" + SEMICOLONS,
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n", ",\n"),
+        "\n".join([HEADER, *(row + "," for row in ROWS)]),
+        "# made by a logger, version 2\n# " + CLEAN.replace(",", " ") + "# the end\n",
+        "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+        "\n".join([HEADER, "s,N,N,N,Nm,Nm,Nm,rad,rad", *ROWS]),
+        CLEAN.replace("time,fx", "Time (s),Fx [N]").replace("-", "−"),
+        CLEAN + "0.03,2.25,2",
+        CLEAN + "End of log\n",
+        CLEAN.replace("-3.0", "(3.0)").replace("-3.5", "3.5-"),
+        "\n".join([f"{HEADER},note", *(f'{row},"two\nlines"' for row in ROWS)]),
+    ],
+)
+def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, imported, content):
+    (episode,) = imported("table", save(tmp_path / "trial.csv", content))
+    assert list(episode) == ["wrench", "q"]
+    assert np.array_equal(np.hstack([episode["wrench"], episode["q"]]), NUMBERS[:, 1:])
+    assert episode.times("q").tolist() == [0, 10_000_000, 20_000_000]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("2.5,", "oops,"), r"trial\.csv: line 3: 'oops' in the column fy"),
+        (CLEAN.replace("1.5,", "oops,"), r"trial\.csv: line 2"),
+        (CLEAN.replace("2.5,", ""), r"trial\.csv: line 3 has 8 cells"),
+        (
+            "t\tf\n0\t1,500\n0.1\t2,250\n",
+            "line 2: the comma of 1,500 may mark decimals or thousands",
+        ),
+        (CLEAN.replace("0.01,", "#DIV/0!,"), "line 3: '#DIV/0!' in the column time"),
+        ("time,f\n0,1\n8,2\n16,3\n", "give time_unit"),
+        ("time,f\n0.0,1\n,2\n0.2,3\n", "no time in row 2"),
+        (log("time,f", [0, 0.3, 0.6, 0.9, 0, 0.3], range(6)), r"jumps back by 0.9 s at reading 5"),
+        ("just some words\n", "holds no numbers"),
+        ("", r"trial\.csv is empty"),
+        ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    ],
+)
+def test_a_fault_is_named_and_leaves_nothing(tmp_path, imported, content, message):
+    with pytest.raises(InputError, match=message):
+        imported("table", save(tmp_path / "trial.csv", content))
+    assert [path.name for path in tmp_path.iterdir()] == ["trial.csv"]
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("timestamp", ["1700000000.123456789", "1700000000.125456789"]),
+        ("%time", [1700000000123456789, 1700000000125456789]),
+        ("stamp", ["1700000000123.456789", "1700000000125.456789"]),
+        ("time", ["2023-11-14T22:13:20.123456789Z", "2023-11-14T22:13:20.125456789Z"]),
+        ("stamp.sec,stamp.nanosec", ["1700000000,123456789", "1700000000,125456789"]),
+    ],
+)
+def test_times_since_1970_keep_every_digit(tmp_path, imported, header, times):
+    (episode,) = imported("table", save(tmp_path / "a.csv", log(f"{header},f", times, [1, 2])))
+    assert list(episode) == ["f"]
+    assert episode.times("f").tolist() == [1700000000123456789, 1700000000125456789]
+
+
+def test_repeated_times_stay_and_swapped_ones_are_sorted(tmp_path, imported):
+    content = log("t [ms],f", [0, 4, 2, 6, 6, 8], [0, 2, 1, 3, 4, 5])
+    dataset = imported("table", save(tmp_path / "a.csv", content))
+    assert dataset[0]["f"].tolist() == [0, 1, 2, 3, 4, 5]
+    assert "sorted" in dataset.provenance["remarks"]["f"]
+
+
+def test_empty_cells_of_a_slower_sensor_are_no_readings(tmp_path, imported):
+    content = "t,f,x,y\n0.0,1,5,6\n0.1,nan,,\n0.2,3,7,\n"
+    (episode,) = imported("table", save(tmp_path / "a.csv", content))
+    np.testing.assert_array_equal(episode["f"], [1, np.nan, 3])
+    np.testing.assert_array_equal(episode["position"], [[5, 6], [7, np.nan]])
+    assert episode.times("position").tolist() == [0, 200_000_000]
+
+
+def test_odd_names_lists_text_and_episode_numbers(tmp_path, imported):
+    content = (
+        "episode,t,Kraft-Sensor/µ,力,next,2nd,2nd,pose,closed,phase\n"
+        '4,0.0,1,2,3,4,5,"[1.0, 2.0]",True,reach\n'
+        '4,0.1,1,2,3,4,5,"[3.0, 4.0]",False,"press, hard"\n'
+        '9,0.0,6,2,3,4,5,"[5.0, 6.0]",True,reach\n'
+    )
+    first, second = imported("table", save(tmp_path / "a.csv", content))
+    assert sum(first[name].size for name in first) == 2 * 9
+    assert first["pose"].tolist() == [[1, 2], [3, 4]]
+    assert first["closed"].tolist() == [True, False]
+    assert first.info["text"] == {"phase": ["reach", "press, hard"]}
+    assert second["pose"].tolist() == [[5, 6]]
+
+
+def test_files_whose_columns_differ_lose_nothing(tmp_path, imported):
+    save(tmp_path / "in/run_2.csv", "t,q0,q1,on\n0.0,1,2,true\n0.1,3,4,false\n")
+    save(tmp_path / "in/run_10.csv", "t,q1,q0,on,extra\n0.0,6,5,0.5,9\n0.1,8,7,1,9\n")
+    save(tmp_path / "in/._run_2.csv", b"\0\5\x16\7")
+    save(tmp_path / "in/notes.txt", "The gripper slipped in run 2.\n")
+    save(tmp_path / "in/run_2.pkl", b"\x80\x04")
+    dataset = imported("table", tmp_path / "in")
+    assert [e["q"].tolist() for e in dataset] == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
+    assert [e["on"].tolist() for e in dataset] == [[1, 0], [0.5, 1]]
+    assert dataset.counts("extra").tolist() == [0, 2]
+    assert set(dataset.provenance["left_out"]) == {"notes.txt", "run_*.pkl"}
+
+
+@pytest.fixture
+def lab_folder(tmp_path, film):
+    """Two trials, each with logs at two rates, a video, and two folders of images."""
+    rng, start = np.random.default_rng(0), 1_700_000_000
+    for trial in (1, 3):
+        folder = tmp_path / f"in/trial_{trial}"
+        fast, slow = start + np.arange(50) / 100, start + np.arange(5) / 10
+        save(folder / f"force_{trial}.csv", log("t,fx,fy,fz,mx,my,mz", fast, *rng.random((6, 50))))
+        save(folder / "robot.csv", log("t,q0,q1,action0,action1", slow, *rng.random((4, 5))))
+        film(folder / "scene.mp4", 15, rate=30)
+        for name in ("gelsight", "wrist"):
+            (folder / name).mkdir()
+        for i in range(4):
+            pixels = Image.fromarray(rng.integers(0, 256, (20, 24, 3), np.uint8))
+            pixels.save(folder / f"gelsight/{start + i / 8:.3f}.png")
+            pixels.save(folder / f"wrist/frame_{8 + i}.jpg")
+        save(folder / "wrist_times.txt", "".join(f"{start + 0.05 + i / 8}\n" for i in range(4)))
+    return tmp_path / "in"
+
+
+def test_a_folder_for_each_episode_keeps_every_rate(lab_folder, imported):
+    dataset = imported("table", lab_folder)
+    assert {name: (stream.kind, stream.rate) for name, stream in dataset.schema.items()} == {
+        "force": ("wrench", 100),
+        "gelsight": ("touch", 8),
+        "robot_q": ("state", 10),
+        "robot_action": ("action", 10),
+        "scene": ("image", 30),
+        "wrist": ("image", 8),
+    }
+    episode = dataset[1]
+    assert episode.times("wrist")[0] - episode.times("scene")[0] == 50_000_000
+    assert np.array_equal(
+        episode["wrist"][2], Image.open(lab_folder / "trial_3/wrist/frame_10.jpg")
+    )
+    with episode.stored["scene"].content.open() as stored:
+        assert stored.read() == (lab_folder / "trial_3/scene.mp4").read_bytes()
+    assert len(imported("table", lab_folder / "trial_1")) == 1
+
+
+def test_images_with_no_times_ask_for_a_rate(lab_folder, imported):
+    for path in lab_folder.glob("*/gelsight/*"):
+        path.unlink()
+    for path in lab_folder.glob("*/wrist_times.txt"):
+        path.unlink()
+    with pytest.raises(InputError, match=r"trial_1.*rates\.wrist=HZ"):
+        imported("table", lab_folder)
+    assert imported("table", lab_folder, rates={"wrist": 8}).schema["wrist"].rate == 8
+
+
+@pytest.mark.parametrize("name", ["wrist/frame_9.jpg", "scene.mp4"])
+def test_a_cut_picture_is_named(lab_folder, imported, name):
+    path = lab_folder / "trial_3" / name
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(InputError, match=f"trial_3/{name}"):
+        imported("table", lab_folder)
+
+
+def test_lossy_storage_must_be_asked_for(lab_folder, imported):
+    original = np.asarray(Image.open(min(lab_folder.glob("trial_1/gelsight/*"))))
+    assert np.array_equal(imported("table", lab_folder)[0]["gelsight"][0], original)
+    assert not np.array_equal(imported("table", lab_folder, jpeg=80)[0]["gelsight"][0], original)
+
+
+@pytest.mark.parametrize(
+    ("files", "episodes"),
+    [
+        (["d1_force", "d1_pose", "d2_force", "d2_pose"], 2),
+        (["good/a_force", "good/b_force", "bad/a_force"], 3),
+        (["day1/run1/force", "day1/run1/pose", "day1/run2/force", "day2/run1/force"], 3),
+        (["run1/left_force", "run1/right_force", "run2/left_force", "run2/right_force"], 2),
+        (["first/force", "first/pose", "second/force", "second/pose"], 2),
+        (["force", "pose"], 1),
+    ],
+)
+def test_episodes_are_told_from_sensors(tmp_path, imported, files, episodes):
+    for name in files:
+        save(tmp_path / f"in/{name}.csv", CLEAN if "force" in name else "t,x,y\n0.0,1,2\n0.1,3,4\n")
+    dataset = imported("table", tmp_path / "in")
+    assert len(dataset) == episodes
+    assert sum(dataset.counts(name).sum() for name in dataset.schema.of_kind("wrench")) == 3 * sum(
+        "force" in name for name in files
+    )
+    assert all(dataset.counts(name).all() for name in dataset.schema.of_kind("wrench"))
+
+
+def test_options_on_the_command_line(tmp_path):
+    options = [
+        "streams.force=wrench[0:3]",
+        "streams.command=[q1,q0]",
+        "units.force=N",
+        "meanings.command.space=joint",
+        "meanings.command.mode=absolute",
+        "drop=wr*",
+    ]
+    source = save(tmp_path / "a.csv", CLEAN)
+    assert main(["import", "table", str(source), str(tmp_path / "out"), *options]) == 0
+    dataset = open_dataset(tmp_path / "out")
+    force, command = dataset.schema.values()
+    assert (force.kind, force.unit, force.names) == ("wrench", "N", ("fx", "fy", "fz"))
+    assert (command.kind, command.meaning) == ("action", ActionMeaning("joint", "absolute"))
+    assert np.array_equal(dataset[0]["command"], NUMBERS[:, [8, 7]])
+    assert dataset.provenance["left_out"] == {"wrench": "it is dropped"}
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("select=wrnch", "'wrnch'; did you mean 'wrench'"),
+        ("kinds.q=joints", "joints"),
+        ("streams.a=q[0:5]", "within the 2 components"),
+        ("streams.A=q", "lower-case"),
+        ("rte=10", "did you mean 'rate'"),
+        ("time=clock", "no column clock"),
+    ],
+)
+def test_a_bad_option_is_named(tmp_path, capsys, option, message):
+    source = save(tmp_path / "a.csv", CLEAN)
+    assert main(["import", "table", str(source), str(tmp_path / "out"), option]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_in_use_is_left_alone(tmp_path, capsys):
+    source = save(tmp_path / "a.csv", CLEAN)
+    assert main(["import", "table", str(source), str(tmp_path)]) == 2
+    assert "not empty" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [source]
