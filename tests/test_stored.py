@@ -28,3 +28,15 @@ def test_a_version_1_policy_gives_the_actions_that_it_gave():
     assert actions.flatten().tolist() == pytest.approx(
         [-0.403124, -0.086576, -0.533219, -0.07424], abs=1e-5
     )
+
+
+def test_a_version_2_dataset_opens_whole_in_every_encoding():
+    dataset = vtdata.open(STORED / "dataset-v2")
+    assert list(dataset.encodings.values()) == ["zstd", "image", "image-bgr", "video"]
+    assert dataset.schema["wrench"].names == ("fx", "fy")
+    (episode,) = dataset
+    assert episode["wrench"].tolist() == [[0, 1], [2, 3]]
+    for name in dataset.encodings:
+        colours = episode[name][:, 0, 0].ravel().tolist()
+        assert colours == pytest.approx([200, 100, 0, 0, 100, 200], abs=3 * (name == "video"))
+        assert episode.times(name).tolist() == [0, 7]

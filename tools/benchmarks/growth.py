@@ -20,7 +20,8 @@ import re, sys, time
 from pipelines.__main__ import main
 start = time.perf_counter()
 assert main(["import", *sys.argv[1:]]) == 0
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], time.perf_counter() - start)
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(peak, time.perf_counter() - start)
 """
 
 

@@ -58,7 +58,7 @@ def _race(
         command = [
             os.environ["LEROBOT_PYTHON"],
             "-P",
-            Path(__file__).with_name("lerobot_peer.py"),
+            str(Path(__file__).with_name("lerobot_peer.py")),
             settings,
         ]
         quiet = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_CACHE": str(cache / "peer")}

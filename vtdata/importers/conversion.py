@@ -8,7 +8,7 @@ from dataclasses import asdict
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from tqdm import tqdm
 
@@ -24,6 +24,9 @@ from vtdata.importers.survey import Survey
 from vtdata.importers.take import Notes, Pictures, Take
 from vtdata.stills import Spool
 from vtdata.writer import Writer
+
+if TYPE_CHECKING:  # they load on demand, and this line puts their code into a stage's key
+    from vtdata.importers import hdf5, lerobot, rosbag, table, zarr  # noqa: F401
 
 Format = Literal["lerobot", "hdf5", "zarr", "table", "rosbag"]
 FORMATS = get_args(Format)
