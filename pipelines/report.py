@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from pipelines.fitting.logs import read_curves
+from pipelines.fitting.curves import read_curves
 from pipelines.pages import embed, embed_figure, render
 from pipelines.pictures import pictures_in
 from pipelines.recipe import Recipe
