@@ -2,13 +2,15 @@
 
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Callable
 
-from pipelines.commands import datasets, recipes
+from pipelines.commands import comparisons, datasets, recipes
 from vtdata.errors import InputError
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[[ArgumentParser, list[str]], int | None]] = {
     "run": recipes.run,
     "fit": recipes.fit,
+    "compare": comparisons.compare,
     "import": datasets.import_,
     "inspect": datasets.inspect,
     "verify": datasets.verify,
@@ -31,14 +33,13 @@ def main(arguments: list[str]) -> int:
         formatter_class=RawDescriptionHelpFormatter,
     )
     try:
-        COMMANDS[name](own, arguments[1:])
+        return COMMANDS[name](own, arguments[1:]) or 0
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("\ninterrupted; the same command carries on", file=sys.stderr)
         return 130
-    return 0
 
 
 if __name__ == "__main__":

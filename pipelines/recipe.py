@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, Override
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -20,6 +22,8 @@ from vtdata.errors import InputError, require, unknown
 
 SHIPPED = Path(__file__).resolve().parent.parent / "recipes"
 BUILT_IN = ("out", "store", "seed", "scale", "trainer", "stages", "scales")
+PLACES = ("out", "store")  # where results go, which says nothing of what they are
+PATHS = (*PLACES, "data")  # text, whatever characters they hold
 
 # What `${stage:name}` becomes until that stage has run. It looks like an absolute path.
 REFERENCE = re.compile(r"/<stage:([^>]*)>")
@@ -28,7 +32,13 @@ OmegaConf.register_new_resolver("stage", lambda name: f"/<stage:{name}>", replac
 
 @dataclass(frozen=True)
 class Recipe:
-    """A resolved recipe. `trainer` holds the settings that every fit shares."""
+    """A resolved recipe.
+
+    Attributes:
+        trainer: The settings that every fit shares.
+        overrides: What the user typed, by key, less `out` and `store`.
+        choices: The option in use of each config group.
+    """
 
     name: str
     out: Path
@@ -37,12 +47,15 @@ class Recipe:
     scale: str
     trainer: dict[str, Any]
     stages: dict[str, Any]
+    overrides: dict[str, str]
+    choices: dict[str, str]
+
+    def settings(self) -> dict[str, Any]:
+        content = {key: getattr(self, key) for key in ("seed", "scale", "trainer", "stages")}
+        return substitute(content, lambda name: f"${{stage:{name}}}")
 
     def as_yaml(self) -> str:
-        content = {key: getattr(self, key) for key in ("seed", "scale", "trainer", "stages")}
-        return yaml.safe_dump(
-            substitute(content, lambda name: f"${{stage:{name}}}"), sort_keys=False
-        )
+        return yaml.safe_dump(self.settings(), sort_keys=False)
 
 
 def substitute(value: Any, target: Callable[[str], str]) -> Any:
@@ -56,16 +69,16 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
     groups = _groups(path.parent)
     choices, values = [], {}
     for override in overrides:
-        key, equals, text = override.lstrip("+").partition("=")
-        require(bool(key and equals), f"an override is written key=value, not {override!r}")
+        key, text = _split(override)
+        value = _parse(key, text)
         if key not in groups:
-            values[key] = _parse(key, text)
+            values[key] = value
         elif text in groups[key]:
             choices.append(override)
         else:
             raise unknown(key, text, groups[key])
     try:
-        config = _compose(path, choices)
+        config, chosen = _compose(path, choices)
         _check_keys(config, groups)
         for key, value in [*_scale(config, values.get("scale")).items(), *values.items()]:
             _assign(config, key, value, groups)
@@ -91,7 +104,21 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
         resolved["scale"],
         _plain(resolved["trainer"] or {}, "trainer"),
         resolved["stages"],
+        {key: text for key, text in map(_split, overrides) if key not in PLACES},
+        {group: option for group, option in chosen.items() if group in groups},
     )
+
+
+def expand(source: str | os.PathLike[str], overrides: Sequence[str]) -> list[list[str]]:
+    """The overrides of each run of a sweep, in Hydra's grammar. The last key varies fastest."""
+    groups = _groups(_find(Path(source)).parent)
+    axes = {}
+    for override in overrides:
+        key, text = _split(override)
+        texts = dict.fromkeys(_sweep(key, text, sorted(groups.get(key, ()))))
+        require(bool(texts), f"{override} has no values")
+        axes[key] = [override.removesuffix(text) + one for one in texts]
+    return [list(run) for run in product(*axes.values())]
 
 
 def _find(source: Path) -> Path:
@@ -112,20 +139,46 @@ def _groups(folder: Path) -> dict[str, set[str]]:
     return groups
 
 
-def _parse(key: str, text: str) -> Any:
-    if key in ("out", "store", "data"):  # paths are text, whatever characters they hold
-        return text.replace("${", r"\${")
+def _split(override: str) -> tuple[str, str]:
+    key, equals, text = override.lstrip("+").partition("=")
+    require(bool(key and equals), f"an override is written key=value, not {override!r}")
+    return key, text
+
+
+def _read(key: str, text: str) -> Override:
     try:
-        override = OverridesParser.create().parse_override(f"key={text}")
+        return OverridesParser.create().parse_override(f"key={text}")
     except HydraException:
         raise InputError(f"cannot read the value in {key}={text}; put text in quotes") from None
+
+
+def _parse(key: str, text: str) -> Any:
+    if key in PATHS:
+        return text.replace("${", r"\${")
+    override = _read(key, text)
     require(
-        not override.is_sweep_override(), f"{key}={text} is not one value; write lists as [a,b]"
+        not override.is_sweep_override(),
+        f"{key}={text} is not one value; add --multirun to run each, or write a list as [a,b]",
     )
     return override.value()
 
 
-def _compose(path: Path, choices: list[str]) -> DictConfig:
+def _sweep(key: str, text: str, options: list[str]) -> Iterable[str]:
+    """The text of each value that a key takes. `options` are those of its config group."""
+    if key in PATHS:
+        whole = key in PLACES or os.path.lexists(Path(text).expanduser())
+        return [text] if whole else text.split(",")
+    override = _read(key, text)
+    if not override.is_sweep_override():
+        return [text]
+    if isinstance(pattern := override.value(), Glob):
+        return pattern.filter(options)
+    require(override.is_discrete_sweep(), f"{key}={text} has no list of values; use range()")
+    return override.sweep_string_iterator()
+
+
+def _compose(path: Path, choices: list[str]) -> tuple[DictConfig, dict[str, str]]:
+    """The config, and the option that it took from each group."""
     with path.open("rb") as file:
         own = OmegaConf.load(file)
     # OmegaConf reads an empty file, and plain text, as a mapping with no values.
@@ -140,9 +193,9 @@ def _compose(path: Path, choices: list[str]) -> DictConfig:
     own.hydra = {"searchpath": [f"file://{SHIPPED}"]}
     ConfigStore.instance().store("_recipe_", own)
     with initialize_config_dir(str(path.parent), version_base="1.3"):
-        config = compose("_recipe_", choices)
+        config = compose("_recipe_", choices, return_hydra_config=True)
     OmegaConf.set_struct(config, False)
-    return config
+    return config, dict(config.pop("hydra").runtime.choices)
 
 
 def _check_keys(config: DictConfig, groups: Iterable[str]) -> None:

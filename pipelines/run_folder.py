@@ -3,14 +3,34 @@
 import json
 import os
 from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pipelines.store import RECORD, Result, Store
 from vtdata.errors import require
 
 METRICS, REPORT, HISTORY = "metrics.json", "report.html", "history.jsonl"
+RUN, LOG = "run.json", "run.log"
+
+State = Literal["queued", "started", "waiting", "failed", "stopped", "finished"]
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What was asked of a run, and how far it got.
+
+    Attributes:
+        detail: The key that it is waiting for, why it failed, or the stage it stopped after.
+    """
+
+    recipe: str
+    overrides: dict[str, str]
+    choices: dict[str, str]
+    settings: dict[str, Any]
+    state: State
+    detail: str = ""
 
 
 class RunFolder:
@@ -23,6 +43,7 @@ class RunFolder:
         """Raise if a run here would replace anything that no run made."""
         require(self.path.is_dir() or not self.path.exists(), f"out: {self.path} is not a folder")
         taken = [] if self.store.root.exists() else [METRICS, REPORT, HISTORY]
+        taken += [] if self.record() else [RUN]
         for name in stages:
             place = self.path / name
             linked = place.is_symlink() and place.readlink().parts[0] == ".store"
@@ -33,6 +54,20 @@ class RunFolder:
             require(
                 free, f"{self.path / name} was not made by a run; move it, or choose another out="
             )
+
+    def record(self) -> RunRecord | None:
+        try:
+            return RunRecord(**json.loads((self.path / RUN).read_bytes()))
+        except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+            return None
+
+    def write_record(self, record: RunRecord) -> None:
+        self.write(RUN, json.dumps(asdict(record), indent=2) + "\n")
+
+    def mark(self, state: State, detail: str = "") -> None:
+        """Change the state in the record, if there is one."""
+        if record := self.record():
+            self.write_record(replace(record, state=state, detail=detail))
 
     def current(self, stage: str) -> Result | None:
         """The result that the folder shows for a stage."""
@@ -55,6 +90,7 @@ class RunFolder:
         self.write(METRICS, json.dumps(metrics, indent=2) + "\n")
 
     def write(self, name: str, text: str) -> None:
-        draft = self.store.root / f".{name}"
+        self.store.root.mkdir(parents=True, exist_ok=True)
+        draft = self.store.root / f".{name}.{os.getpid()}"
         draft.write_text(text, encoding="utf-8")
         draft.replace(self.path / name)

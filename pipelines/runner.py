@@ -1,5 +1,7 @@
 """Runs a recipe's stages in order, each unless its result is stored."""
 
+import json
+import math
 import shutil
 import time
 from collections.abc import Sequence
@@ -9,8 +11,8 @@ from pipelines.key import Key
 from pipelines.plan import Step, plan
 from pipelines.recipe import Recipe
 from pipelines.report import render_report, shown
-from pipelines.run_folder import REPORT, RunFolder
-from pipelines.store import Result, Store
+from pipelines.run_folder import METRICS, REPORT, RunFolder, RunRecord, State
+from pipelines.store import Busy, Result, Store
 from vtdata.errors import InputError, require, unknown
 
 
@@ -22,6 +24,8 @@ class Runner:
         force: Stages to run even if they are stored.
         keep: Stages whose present result is accepted even if it is out of date.
         until: The last stage to run.
+        forced_at: When the forcing was asked for. A result made since then will do, so that the
+            runs of a sweep make a common stage once.
     """
 
     def __init__(
@@ -30,12 +34,13 @@ class Runner:
         force: Sequence[str] = (),
         keep: Sequence[str] = (),
         until: str | None = None,
+        forced_at: float = math.inf,
     ) -> None:
         names = list(recipe.stages)
         for name in [*force, *keep, *([until] if until else [])]:
             if name not in names:
                 raise unknown("stage", name, names)
-        self._recipe, self._force = recipe, force
+        self._recipe, self._force, self._forced_at = recipe, force, forced_at
         self._folder = RunFolder(recipe.out)
         self._store = Store(recipe.store) if recipe.store else self._folder.store
         self._folder.require_free(names)
@@ -46,6 +51,8 @@ class Runner:
                 raise InputError(f"--keep {name}: {recipe.out} has no result of that stage")
             self._kept[name] = result
         self._steps = plan(recipe)[: names.index(until) + 1 if until else None]
+        last = self._steps[-1].name
+        self._end = self._record("finished") if last == names[-1] else self._record("stopped", last)
 
     def explain(self) -> None:
         """Say for each stage whether it would run, and why."""
@@ -62,13 +69,50 @@ class Runner:
                 verdict = f"would run: {self._reason(step, key)}"
             print(f"{step.name}: {verdict}")
 
-    def run(self) -> dict[str, dict[str, Any]]:
-        """Run what is needed, write the report, and return each stage's metrics."""
+    def is_done(self) -> bool:
+        """Whether the folder already shows all that `run` would leave there."""
+        results: dict[str, Result] = {}
+        for step in self._steps:
+            result = self._folder.current(step.name)
+            if result is None or step.name in self._force or result.key != step.key(results):
+                return False
+            results[step.name] = result
+        written = all((self._folder.path / name).exists() for name in (METRICS, REPORT))
+        return written and self._folder.record() == self._end
+
+    def queue(self) -> None:
+        """Record that the run is to come, so that no comparison overlooks it."""
+        self._folder.write_record(self._record("queued"))
+
+    def run(self, wait: bool = True) -> dict[str, dict[str, Any]]:
+        """Run what is needed, write the report, and return each stage's metrics.
+
+        Args:
+            wait: Whether to wait for a stage that another run is making, or to raise `Busy`.
+        """
+        self._folder.write_record(self._record("started"))
+        try:
+            metrics = self._run_stages(wait)
+        except Busy as busy:
+            self._folder.mark("waiting", str(busy))
+            raise
+        except Exception as error:
+            self._folder.mark("failed", _in_a_line(error))
+            raise
+        self._folder.write_record(self._end)
+        return metrics
+
+    def _record(self, state: State, detail: str = "") -> RunRecord:
+        recipe = self._recipe
+        settings = json.loads(json.dumps(recipe.settings(), default=str))
+        return RunRecord(recipe.name, recipe.overrides, recipe.choices, settings, state, detail)
+
+    def _run_stages(self, wait: bool) -> dict[str, dict[str, Any]]:
         results: dict[str, Result] = {}
         metrics = {}
         for step in self._steps:
             key = step.key(results)
-            with self._store.lock(key):
+            with self._store.lock(key, wait):
                 found = self._kept.get(step.name) or self._stored(step, key)
                 result = self._store.adopt(found) if found else self._make(step, key, results)
             results[step.name] = result
@@ -86,9 +130,10 @@ class Runner:
         return metrics
 
     def _stored(self, step: Step, key: Key) -> Result | None:
-        if step.name in self._force:
+        found = self._store.find(key) or self._folder.store.find(key)
+        if found and step.name in self._force and not found.made_since(self._forced_at):
             return None
-        return self._store.find(key) or self._folder.store.find(key)
+        return found
 
     def _reason(self, step: Step, key: Key) -> str:
         if step.name in self._force:
@@ -120,5 +165,13 @@ class Runner:
             metrics = stage.run(out) or {}
         except InputError as error:
             raise InputError(f"{step.name}: {error}") from None
+        except Exception as error:
+            error.add_note(f"(in the stage {step.name})")
+            raise
         seconds = round(time.perf_counter() - start, 2)
         return self._store.commit(key, {**metrics, "seconds": seconds})
+
+
+def _in_a_line(error: Exception) -> str:
+    kind = [] if isinstance(error, InputError) else [f"{type(error).__name__}:"]
+    return " ".join([*kind, *str(error).splitlines()[:1], *getattr(error, "__notes__", [])[-1:]])

@@ -11,11 +11,18 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from pipelines.key import Key, content_digest, files_in
 
 RECORD = "stage.json"
+PATIENCE_SECONDS = 5  # about what it costs a run to give way and start again
+
+
+class Busy(Exception):
+    """Another process is making the result that this names."""
+
+    STATUS = 75  # EX_TEMPFAIL: the exit status that asks to be started again later
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,9 @@ class Result:
             return None
         return result if whole else None
 
+    def made_since(self, time: float) -> bool:
+        return (self.path / RECORD).stat().st_mtime >= time
+
 
 class Store:
     """A folder of results, each of which appears whole or not at all, and is never overwritten."""
@@ -58,18 +68,28 @@ class Store:
         return self.root / f"{key.name}.partial"
 
     @contextmanager
-    def lock(self, key: Key) -> Iterator[None]:
-        """Lets one process at a time work on a key."""
-        lock = FileLock(self.root / ".locks" / key.name)
+    def lock(self, key: Key, wait: bool = True) -> Iterator[None]:
+        """Lets one process at a time work on a key. The others wait, or raise `Busy`."""
+        lock = self._lock(key.name)
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=PATIENCE_SECONDS)
         except Timeout:
+            if not wait:
+                raise Busy(key.name) from None
             print(f"waiting for another run that is making {key.name}", flush=True)
             lock.acquire()
         try:
             yield
         finally:
             lock.release()
+
+    def is_busy(self, name: str) -> bool:
+        """Whether a process is working on the key of this name."""
+        try:
+            with self._lock(name).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
 
     def commit(self, key: Key, metrics: dict[str, Any]) -> Result:
         """Turn the partial folder into the key's result."""
@@ -96,6 +116,9 @@ class Store:
         """Keep a folder that has to make way."""
         spares = (self.root / f"{folder.name}.earlier{n}" for n in count(1))
         shutil.move(folder, next(spare for spare in spares if not spare.exists()))
+
+    def _lock(self, name: str) -> BaseFileLock:
+        return FileLock(self.root / ".locks" / name)
 
     def _install(self, folder: Path, key: Key) -> Result:
         target = self.root / key.name

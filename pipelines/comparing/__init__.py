@@ -1,0 +1,1 @@
+"""Tables and curves from any set of runs. Nothing here imports torch."""
