@@ -4,6 +4,7 @@ import ast
 import hashlib
 import sys
 from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
 from itertools import accumulate, chain
@@ -22,12 +23,15 @@ class Sources:
     """
 
     def __init__(self) -> None:
-        self._trees: dict[Path, ast.Module] = {}
+        self._read, self._locate = cache(_read), cache(_locate)
+        self._imports, self._digests = cache(_imports), cache(_digests)
 
     def fingerprint(self, class_paths: Iterable[str]) -> dict[str, str]:
         """A digest of each module that the classes reach. Comments and docstrings do not count."""
         pending = [(module, name) for module, _, name in (p.rpartition(".") for p in class_paths)]
-        followed = OURS | {module.partition(".")[0] for module, _ in pending} - FRAMEWORKS
+        followed = frozenset(
+            OURS | {module.partition(".")[0] for module, _ in pending} - FRAMEWORKS
+        )
         digests: dict[str, str] = {}
         seen = set()
         while pending:
@@ -37,27 +41,26 @@ class Sources:
             seen.add(target)
             if (top := module.partition(".")[0]) in SIMULATORS:
                 digests[top] = version(SIMULATORS[top])
-            elif name and _locate(f"{module}.{name}", followed):
+            elif name and self._locate(f"{module}.{name}", followed):
                 pending.append((f"{module}.{name}", ""))
-            elif path := _locate(module, followed):
+            elif path := self._locate(module, followed):
                 tree, is_package = self._read(path), path.stem == "__init__"
-                imports = _imports(tree, module if is_package else module.rpartition(".")[0])
+                imports = self._imports(tree, module if is_package else module.rpartition(".")[0])
                 if is_package and name in imports and not _defines(tree, name):
                     pending += imports[name]  # only passed on, so the other exports do not count
                 else:
-                    digests[module] = _digest(tree.body)
+                    digests[module] = self._digests(tree)[0]
                     pending += chain.from_iterable(imports.values())
 
         lineages = (accumulate(module.split("."), "{}.{}".format) for module, _ in seen)
         for parent in set(chain.from_iterable(lineages)):
-            if (path := _locate(parent, followed)) and path.stem == "__init__":
-                digests[f"{parent}.__init__"] = _digest(_own_statements(self._read(path)))
+            if (path := self._locate(parent, followed)) and path.stem == "__init__":
+                digests[f"{parent}.__init__"] = self._digests(self._read(path))[1]
         return dict(sorted(digests.items()))
 
-    def _read(self, path: Path) -> ast.Module:
-        if path not in self._trees:
-            self._trees[path] = _WithoutProse().visit(ast.parse(path.read_bytes(), path))
-        return self._trees[path]
+
+def _read(path: Path) -> ast.Module:
+    return _WithoutProse().visit(ast.parse(path.read_bytes(), path))
 
 
 class _WithoutProse(ast.NodeTransformer):
@@ -65,17 +68,15 @@ class _WithoutProse(ast.NodeTransformer):
         return None if isinstance(node.value, ast.Constant) else node
 
 
-def _digest(statements: Iterable[ast.stmt]) -> str:
-    return hashlib.sha256("\n".join(map(ast.unparse, statements)).encode()).hexdigest()[:16]
+def _digests(tree: ast.Module) -> tuple[str, str]:
+    """Of all of a file, and of what importing it runs besides importing and exporting names."""
+    lines = list(map(ast.unparse, tree.body))
+    own = [line for line in lines if not line.startswith(("import ", "from ", "__all__"))]
+    whole, part = (hashlib.sha256("\n".join(x).encode()).hexdigest()[:16] for x in (lines, own))
+    return whole, part
 
 
-def _own_statements(tree: ast.Module) -> list[ast.stmt]:
-    """What importing a package runs, besides exporting names."""
-    kept = (node for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom))
-    return [node for node in kept if not ast.unparse(node).startswith("__all__")]
-
-
-def _locate(module: str, followed: set[str]) -> Path | None:
+def _locate(module: str, followed: frozenset[str]) -> Path | None:
     """A module's file, if its code counts."""
     package, *inner = module.split(".")
     spec = None if package in (*sys.stdlib_module_names, "__main__") else find_spec(package)

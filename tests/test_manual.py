@@ -27,7 +27,8 @@ def home(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/datasets.md", "docs/importing.md", "docs/artifacts.md", "docs/tasks.md"]
+    "page",
+    ["README.md", "docs/datasets.md", "docs/importing.md", "docs/artifacts.md", "docs/tasks.md"],
 )
 def test_python_examples(home, page, monkeypatch):
     monkeypatch.chdir(home)

@@ -1,8 +1,10 @@
 """Copies windows of one stream out of many episodes."""
 
 import math
+import mmap
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +19,7 @@ Gather = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class FromArrays:
-    """For contiguous arrays, one an episode, which may lie in any number of memory maps."""
+    """For contiguous arrays, one an episode, in any number of memory maps."""
 
     def __init__(self, arrays: Sequence[np.ndarray]) -> None:
         self._arrays, self._shape, self._dtype = arrays, arrays[0].shape[1:], arrays[0].dtype
@@ -25,20 +27,40 @@ class FromArrays:
         if 0 < size < LARGE:
             # Item i of `_memory` is the reading that would start i bytes after the lowest one, so
             # that one indexing call serves all shards. The gaps between arrays are never touched.
-            addresses = np.array([array.__array_interface__["data"][0] for array in arrays])
+            addresses = np.array(list(map(_address, arrays)))
             self._starts = addresses - addresses.min()
             extent = int((self._starts + [array.nbytes - size for array in arrays]).max()) + 1
             lowest = arrays[int(addresses.argmin())].reshape(-1).view(f"V{size}")
             self._memory = np.lib.stride_tricks.as_strided(lowest, (extent,), (1,), writeable=False)
+        else:
+            self._places = list(map(_place, arrays))
 
     def __call__(self, episodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if 0 < self._size < LARGE:
             found = self._memory[self._starts[episodes, None] + self._size * rows]
             return found.view(self._dtype).reshape(*rows.shape, *self._shape)
+        # Where the data outgrows memory, the disk then reads the whole batch at once, and no more.
+        for episode, first, last in np.column_stack([episodes, rows[:, 0], rows[:, -1]]).tolist():
+            mapped, offset = self._places[episode]
+            start = offset + first * self._size
+            lead = start % mmap.PAGESIZE
+            mapped.madvise(mmap.MADV_WILLNEED, start - lead, lead + (last + 1 - first) * self._size)
         out = np.empty((*rows.shape, *self._shape), self._dtype)
         for window, episode, wanted in zip(out, episodes.tolist(), rows, strict=True):
             self._arrays[episode].take(wanted, axis=0, out=window, mode="clip")
         return out
+
+
+def _place(array: np.ndarray) -> tuple[mmap.mmap, int]:
+    """The memory map that an array is a view of, and its offset there."""
+    whole: Any = array
+    while not isinstance(whole.base, mmap.mmap):
+        whole = whole.base
+    return whole.base, _address(array) - _address(whole)
+
+
+def _address(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
 
 
 def by_decoding(episodes: Sequence[np.ndarray | Frames], shape: tuple[int, ...]) -> Gather:

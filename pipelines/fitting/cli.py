@@ -23,7 +23,8 @@ from modules.acceleration import has_bf16
 from modules.learner import Learner
 from pipelines.diagnosis import require_values
 from pipelines.fitting.checkpoint import CHECKPOINT, DirectIO, KeepLatest
-from pipelines.fitting.logs import read_curves, standard_loggers
+from pipelines.fitting.curves import read_curves
+from pipelines.fitting.logs import standard_loggers
 from pipelines.fitting.progress import Bar, Finish, progress
 from pipelines.inputs import register_paths
 from pipelines.pictures import save_picture

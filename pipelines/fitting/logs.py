@@ -4,9 +4,7 @@ from pathlib import Path
 
 from lightning.pytorch.loggers import CSVLogger, Logger, TensorBoardLogger
 
-from pipelines.fitting.curves import LOGS, read_curves
-
-__all__ = ["LOGS", "read_curves", "standard_loggers"]
+from pipelines.fitting.curves import LOGS
 
 
 def standard_loggers(out: Path) -> list[Logger]:

@@ -14,7 +14,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from modules.learner import Learner
 from pipelines.fitting.checkpoint import CHECKPOINT
 from pipelines.fitting.cli import CONFIG, SUMMARY, FitCLI, hardware
-from pipelines.fitting.logs import LOGS
+from pipelines.fitting.curves import LOGS
 from pipelines.stages.stage import Stage
 from pipelines.store import link_or_copy
 from vtdata.datamodule import DataModule

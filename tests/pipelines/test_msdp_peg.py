@@ -19,7 +19,7 @@ import modules
 import vtdata
 from pipelines.__main__ import main
 from pipelines.fitting.checkpoint import read_checkpoint
-from pipelines.fitting.logs import read_curves
+from pipelines.fitting.curves import read_curves
 
 STAGES = ["collect", "pretrain", "encoder", "sac", "policy", "evaluate"]
 SAC, PRETRAIN = "sac.fit.model.init_args", "pretrain.fit.model.init_args"
