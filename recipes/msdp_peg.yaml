@@ -1,5 +1,14 @@
-# MSDP-P on peg insertion. `pretrain.fit.model.init_args.target=current` gives MSDP-R.
-defaults: [base, task: peg, encoder: msdp, _self_]
+# MSDP-P on peg insertion.
+defaults:
+  - base
+  - task: peg
+  - encoder: msdp             # or msdp_r, concat, poe
+  - pretraining: ${encoder}   # each encoder's own objective
+  - bridge: attention         # or cls, pool, cat
+  - _self_
+
+sensors: null          # such as [image, wrench]; by default all
+policy_sensors: null   # those of them to act on; by default all
 
 stages:
   collect:
@@ -7,15 +16,7 @@ stages:
   pretrain:
     fit:
       data: {dataset: "${stage:collect}", batch_size: 32}
-      model:
-        class_path: modules.msdp.MaskedPretraining
-        init_args:
-          encoder: ${encoder}
-          target: next
-          mask_ratio: 0.6
-          weights: {image: 1, proprio: 0.3, wrench: 0.1}
-          lr: 3e-3
-          schedule: cosine
+      model: ${pretraining}
       trainer: {max_steps: 6_000}
   encoder:
     freeze: {source: "${stage:pretrain}", part: encoder}
@@ -26,6 +27,9 @@ stages:
         init_args:
           task: ${task}
           encoder: ${stage:encoder}
+          sensors: ${policy_sensors}
+          actor_bridge: ${bridge.actor}
+          critic_bridge: ${bridge.critic}
           prior_data: ${stage:collect}
           env_steps: 148_000
           episode_steps: 30   # shorter than in the test, so that it meets more holes
@@ -46,8 +50,7 @@ scales:
   paper:
     pretrain.fit.data.batch_size: 64
     pretrain.fit.trainer.max_steps: 30_000
-    pretrain.fit.model.init_args.mask_ratio: 0.7
-    pretrain.fit.model.init_args.lr: 3e-4
-    pretrain.fit.model.init_args.schedule: constant
+    pretraining.init_args.lr: 3e-4
+    pretraining.init_args.schedule: constant
     sac.fit.model.init_args.env_steps: 500_000
     sac.fit.model.init_args.updates_per_step: 1

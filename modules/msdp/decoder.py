@@ -30,12 +30,17 @@ class Decoder(nn.Module):
     def forward(
         self, latent: Tensor, visible: Tensor, positions: Tensor, action: Tensor | None
     ) -> dict[str, Tensor]:
-        """From `latent (B, kept, D)` at `visible (B, kept)` among `positions (N, D)`."""
+        """From `latent (B, kept, D)` at `visible (B, kept)` among `positions (N, D)`.
+
+        A latent token beyond those, the CLS, is attended to but predicts nothing.
+        """
+        latent, extra = latent.tensor_split([visible.shape[1]], dim=1)
         x = self.mask.expand(len(latent), *positions.shape)
         x = x.scatter(1, visible[..., None].expand_as(latent), latent.to(x.dtype)) + positions
         if self.action is not None:
             x = x + self.action(action)[:, None]
-        groups = self.blocks(x).split([stem.tokens for stem in self._stems.values()], dim=1)
+        x = self.blocks(torch.cat([x, extra], dim=1))[:, : len(positions)]
+        groups = x.split([stem.tokens for stem in self._stems.values()], dim=1)
         return {
             name: stem.assemble(head(tokens))
             for (name, stem), head, tokens in zip(

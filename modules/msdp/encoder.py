@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
-from modules.nn.encoder import Encoder, Tokens
+from modules.nn.encoder import CLS, Encoder, Readings, Tokens
 from modules.nn.stems import stem_for
-from modules.nn.transformer import transformer
+from modules.nn.transformer import Block, transformer
 from vtdata.schema import Schema
 from vtdata.window import Window
 
@@ -23,6 +23,7 @@ class MultisensoryEncoder(Encoder):
         heads: Its attention heads.
         mlp_ratio: Its MLPs' hidden size, in widths.
         channels: The image stem's hidden layers. One more layer gives the tokens.
+        cls_token: Whether to add a learned token of the stream `CLS`, which is never masked.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class MultisensoryEncoder(Encoder):
         heads: int = 4,
         mlp_ratio: int = 2,
         channels: Sequence[int] = (16, 32, 64),
+        cls_token: bool = False,
     ) -> None:
         super().__init__(schema, window)
         self.width, self.heads, self.mlp_ratio = width, heads, mlp_ratio
@@ -46,6 +48,7 @@ class MultisensoryEncoder(Encoder):
             0.5 * torch.randn(stem.tokens, width) for stem in self.stem.values()
         )
         self.fuse = transformer(width, depth, heads, mlp_ratio)
+        self.cls = nn.Parameter(0.5 * torch.randn(width)) if cls_token else None
 
     def token_streams(self, streams: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in streams for _ in range(self.stem[name].tokens))
@@ -59,5 +62,20 @@ class MultisensoryEncoder(Encoder):
         ]
         return torch.cat(embeddings, dim=1)
 
+    def with_cls(self, embeddings: Tensor) -> Tensor:
+        """The transformer's input: the embeddings, and after them the CLS token if there is one."""
+        if self.cls is None:
+            return embeddings
+        return torch.cat([embeddings, self.cls.expand(len(embeddings), 1, -1)], dim=1)
+
     def encode(self, inputs: dict[str, Tensor]) -> Tokens:
-        return Tokens(self.fuse(self.embed(inputs)), self.token_streams(inputs))
+        streams = self.token_streams(inputs) + (() if self.cls is None else (CLS,))
+        return Tokens(self.fuse(self.with_cls(self.embed(inputs))), streams)
+
+    def attention(self, readings: Readings) -> list[Tensor]:
+        x, layers = self.with_cls(self.embed(self.normalise(readings))), []
+        for block in self.fuse:
+            if isinstance(block, Block):
+                layers.append(block.attention(x))
+                x = block(x)
+        return layers

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from modules.nn.encoder import CLS
 from modules.part import Part
 from vtdata.errors import require
 
@@ -30,6 +31,36 @@ class Pooling(Bridge):
 
     def forward(self, tokens: Tensor) -> Tensor:
         return (tokens * self.shares).sum(1)
+
+
+class Concatenation(Bridge):
+    """Each stream's mean token, side by side."""
+
+    shares: Tensor
+
+    def __init__(self, streams: Sequence[str], width: int) -> None:
+        super().__init__()
+        counts = Counter(streams)
+        self.features = len(counts) * width
+        shares = [
+            [(stream == name) / count for stream in streams] for name, count in counts.items()
+        ]
+        self.register_buffer("shares", torch.tensor(shares), persistent=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return (self.shares.to(tokens.dtype) @ tokens).flatten(1).float()
+
+
+class ClsToken(Bridge):
+    """The encoder's CLS token alone."""
+
+    def __init__(self, streams: Sequence[str], width: int) -> None:
+        super().__init__()
+        require(CLS in streams, "this bridge needs an encoder with `cls_token: true`")
+        self.features, self._index = width, streams.index(CLS)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens[:, self._index].float()
 
 
 class CrossAttention(Bridge):

@@ -15,6 +15,9 @@ from vtdata.window import Window
 
 Readings = Mapping[str, Tensor | np.ndarray]
 
+# The streams of tokens that stand for no one sensor. No sensor's name has capitals.
+CLS, FUSED = "CLS", "FUSED"
+
 
 class Tokens(NamedTuple):
     """`values` is `(B, N, D)`. `streams` names the stream of each of the N."""
@@ -42,6 +45,10 @@ class Encoder(Part):
     def encode(self, inputs: dict[str, Tensor]) -> Tokens:
         """Tokens for normalised readings, each `(B, *shapes[name])`."""
         raise NotImplementedError
+
+    def attention(self, readings: Readings) -> list[Tensor]:
+        """The weights `(B, heads, N, N)` of each layer of self-attention, if it has any."""
+        return []
 
     def normalise(self, readings: Readings) -> dict[str, Tensor]:
         """Those of the readings that this encoder knows, checked and on its device."""

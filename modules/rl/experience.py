@@ -9,6 +9,7 @@ from torch import Tensor
 
 from modules.nn.encoder import Encoder
 from modules.rl.replay import Replay
+from vtdata.schema import Schema
 from vtdata.sim.task import Task
 from vtdata.steps import Steps
 
@@ -16,11 +17,11 @@ CHUNK = 256  # stored transitions encoded at once
 
 
 class Experience:
-    """Replay of a frozen encoder's tokens, kept in the precision that autocast computes in."""
+    """Replay of a frozen encoder's tokens for `sensors`, in the precision of autocast."""
 
-    def __init__(self, encoder: Encoder, task: Task, capacity: int) -> None:
-        self._encoder = encoder
-        like = encoder(task.fake_tensordict()).values[0]
+    def __init__(self, encoder: Encoder, sensors: Schema, task: Task, capacity: int) -> None:
+        self._encoder, self._sensors = encoder, sensors
+        like = encoder(task.fake_tensordict().select(*sensors)).values[0]
         if torch.is_autocast_enabled(like.device.type):
             like = like.to(torch.get_autocast_dtype(like.device.type))
         self._dtype = like.dtype
@@ -28,14 +29,16 @@ class Experience:
         self._waiting: TensorDictBase | None = None
 
     def encode(self, observation: TensorDictBase) -> Tensor:
-        return self._encoder(observation).values.to(self._dtype)
+        return self._encoder({name: observation[name] for name in self._sensors}).values.to(
+            self._dtype
+        )
 
     def add_stored(self, steps: Steps) -> None:
         """Add a dataset's transitions."""
-        others = [name for name in steps.schema if name not in self._encoder.schema]
+        others = [name for name in steps.schema if name not in self._sensors]
         for moments in np.array_split(steps.moments, len(steps) // CHUNK + 1):
             distinct, where = np.unique([moments, moments + 1], return_inverse=True)
-            rows = self.replay.store(self.encode(steps.read(distinct, self._encoder.schema)))
+            rows = self.replay.store(self.encode(steps.read(distinct, self._sensors)))
             row, next_row = rows[where]
             self.replay.add(row=row, next_row=next_row, **steps.read(moments, others))
 

@@ -45,12 +45,19 @@ class Policy(Part):
     Attributes:
         schema: The sensors that it reads, and `action`, which says what its output means.
         window: How the readings are windowed.
+        critic_bridge: How its critic read the tokens, for pictures. Acting does not use it.
     """
 
-    def __init__(self, schema: Schema, encoder: Encoder, actor: GaussianActor) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        encoder: Encoder,
+        actor: GaussianActor,
+        critic_bridge: Bridge | None = None,
+    ) -> None:
         super().__init__()
         self.schema, self.window, self.encoder, self.actor = schema, encoder.window, encoder, actor
-        self._sensors = list(schema.sensors)
+        self.critic_bridge, self._sensors = critic_bridge, list(schema.sensors)
 
     def forward(self, readings: Readings, sample: bool = False) -> Tensor:
         """The mean action, or a sampled one, for one observation or for a batch of them."""

@@ -39,6 +39,7 @@ class SAC(OnlineLearner):
         task: The task to learn.
         encoder: The folder of a frozen encoder.
         prior_data: A dataset of the same task, with which replay starts.
+        sensors: Those that the actor and the critic get. By default, all the encoder's.
         env_steps: The budget of online steps.
         num_envs: How many simulations step together.
         episode_steps: Truncates training episodes here, in place of the task's own limit.
@@ -67,6 +68,7 @@ class SAC(OnlineLearner):
         task: TaskFactory,
         encoder: Path,
         prior_data: Path | None = None,
+        sensors: list[str] | None = None,
         env_steps: int = 100_000,
         num_envs: int = 32,
         episode_steps: int | None = None,
@@ -93,6 +95,8 @@ class SAC(OnlineLearner):
         require(0 <= gamma <= 1, f"gamma must be from 0 to 1, not {gamma}")
         require(0 < tau <= 1, f"tau must be above 0 and at most 1, not {tau}")
         require(capacity >= batch_size, f"capacity {capacity} is less than a batch, {batch_size}")
+        require(sensors != [], "sensors is an empty list")
+        self.sensors = list(self.task.schema.sensors.select(sensors or ()))
         self.encoder_path, self.prior_path, self.capacity = encoder, prior_data, capacity
         self.actor_bridge, self.critic_bridge = actor_bridge, critic_bridge
         self.hidden, self.critic_norm, self.use_compile = hidden, critic_norm, compile
@@ -161,10 +165,13 @@ class SAC(OnlineLearner):
         require(not hasattr(self, "policy"), "this SAC has been fitted; resume it by ckpt_path")
         encoder = load(self.encoder_path)
         require(isinstance(encoder, Encoder), f"{self.encoder_path} does not hold an encoder")
-        self.task.require_fits(encoder.schema, encoder.window, encoder.provenance)
-        schema = self.task.schema.select([*encoder.schema, "action"])
+        unseen = [name for name in self.sensors if name not in encoder.schema]
+        require(not unseen, f"the encoder was not pretrained on {', '.join(unseen)}")
+        sensors = encoder.schema.select(self.sensors or encoder.schema)
+        self.task.require_fits(sensors, encoder.window, encoder.provenance)
+        schema = self.task.schema.select([*sensors, "action"])
         (actions,) = schema["action"].shape
-        values, streams = encoder(self.task.fake_tensordict())
+        values, streams = encoder(self.task.fake_tensordict().select(*sensors))
         width = values.shape[-1]
         self.encoder = encoder
         self.actor = GaussianActor(self.actor_bridge(streams, width), actions, self.hidden)
@@ -172,7 +179,8 @@ class SAC(OnlineLearner):
             self.critic_bridge(streams, width), actions, self.hidden, self.critic_norm
         )
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
-        self.policy = Policy(schema, encoder, copy.deepcopy(self.actor).requires_grad_(False))
+        average = copy.deepcopy(self.actor).requires_grad_(False)
+        self.policy = Policy(schema, encoder, average, self.critic.bridge)
 
     def parts(self) -> dict[str, Part]:
         return {"encoder": self.encoder, "policy": self.policy}
@@ -188,7 +196,9 @@ class SAC(OnlineLearner):
         prior = self._prior_steps()
         with self.trainer.precision_plugin.forward_context():
             capacity = min(self.capacity, self.env_steps + len(prior or ()))
-            self.experience = Experience(self.encoder, self.task, capacity)
+            self.experience = Experience(
+                self.encoder, self.policy.schema.sensors, self.task, capacity
+            )
             if self._saved:
                 self.experience.load_state_dict(self._saved.pop("replay"))
             elif prior:

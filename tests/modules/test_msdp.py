@@ -32,7 +32,7 @@ def test_masking_keeps_the_right_number_and_never_hides_all_of_vision():
 
 def test_a_masked_sensor_cannot_leak_into_the_prediction(fitted):
     model, batch = fitted()
-    given, _, _ = model._pose(batch)
+    given, _, _ = model.pose(batch)
     changed = given | {"proprio": given["proprio"] + 1}
     without, including = torch.tensor([[0, 5, 17]] * 32), torch.tensor([[0, 5, 16]] * 32)
     assert torch.equal(*(model.predict(x, without)["proprio"] for x in (given, changed)))
@@ -46,20 +46,20 @@ def test_the_loss_is_the_weighted_error_against_the_right_observation(fitted, ta
         head.requires_grad_(False).weight.zero_(), head.bias.zero_()
     truth = model.encoder.normalise(batch["next"] if target == "next" else batch)
     expected = 3 * truth["image"].square().mean() + truth["proprio"].square().mean()
-    torch.testing.assert_close(model.errors(*model._pose(batch))["loss"], expected)
+    torch.testing.assert_close(model.errors(*model.pose(batch))["loss"], expected)
 
 
 @pytest.mark.parametrize(("target", "matters"), [("next", True), ("current", False)])
 def test_only_prediction_is_conditioned_on_the_action(fitted, target, matters):
     model, batch = fitted(target=target)
-    given, _, visible = model._pose(batch)
+    given, _, visible = model.pose(batch)
     a, b = (model.predict(given | {"action": s * batch["action"]}, visible) for s in (1, -1))
     assert (not torch.equal(a["image"], b["image"])) == matters
 
 
 def test_pretraining_beats_predicting_the_mean(fitted):
     model, batch = fitted(steps=200, lr=3e-3, warmup=10, mask_ratio=0.3)
-    errors = model.errors(*model._pose(batch))
+    errors = model.errors(*model.pose(batch))
     assert errors["image_error"] < 0.8 and errors["proprio_error"] < 0.6
 
 

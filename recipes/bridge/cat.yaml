@@ -1,0 +1,2 @@
+actor: {class_path: modules.nn.Concatenation}
+critic: {class_path: modules.nn.Concatenation}

@@ -1,0 +1,2 @@
+actor: {class_path: modules.nn.Pooling}
+critic: {class_path: modules.nn.Pooling}

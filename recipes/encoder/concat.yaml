@@ -1,0 +1,2 @@
+class_path: modules.nn.ConcatEncoder
+init_args: {width: 128}

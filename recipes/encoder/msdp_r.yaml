@@ -1,0 +1,2 @@
+# The same network as MSDP-P. Only its pretraining differs.
+defaults: [msdp]

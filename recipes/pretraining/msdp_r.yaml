@@ -1,0 +1,2 @@
+defaults: [msdp, _self_]
+init_args: {target: current}
