@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 import numpy as np
 from PIL import Image
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 def save_picture(out: Path, caption: str, tiles: np.ndarray) -> None:
     """Save images `(rows, columns, H, W, C)` as one."""
     _sheet(tiles).save(_path(out, caption, "png"))
+
+
+def save_figure(out: Path, caption: str, figure: "Figure") -> None:
+    figure.savefig(_path(out, caption, "png"))
 
 
 def save_video(out: Path, caption: str, clips: Sequence[np.ndarray], period: float) -> None:
