@@ -8,7 +8,7 @@ from tensordict import TensorDictBase
 from torch import Tensor
 
 from modules.nn.decoders import LatentDecoder
-from modules.nn.fusion import ConcatEncoder, FusionEncoder
+from modules.nn.fusion import FusionEncoder
 from modules.pretraining import Pretraining, Streams
 from vtdata.errors import require, require_positive
 from vtdata.schema import Schema
@@ -30,7 +30,7 @@ class Reconstruction(Pretraining):
 
     def __init__(
         self,
-        encoder: Callable[[Schema, Window], FusionEncoder] = ConcatEncoder,
+        encoder: Callable[[Schema, Window], FusionEncoder],
         kl: float = 0.0,
         decoder_hidden: int = 256,
         decoder_channels: Sequence[int] = (128, 64, 32, 16),

@@ -1,6 +1,5 @@
 # MSDP-P on peg insertion.
 defaults:
-  - base
   - task: peg
   - encoder: msdp             # or msdp_r, concat, poe
   - pretraining: ${encoder}   # each encoder's own objective

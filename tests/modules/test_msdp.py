@@ -12,8 +12,8 @@ SMALL = partial(MultisensoryEncoder, width=32, depth=1, channels=(4, 8, 16))
 
 @pytest.fixture
 def fitted(peg_data, trainer):
-    def fit(steps=1, **options):
-        model, data = MaskedPretraining(SMALL, **options), DataModule(peg_data, batch_size=16)
+    def fit(steps=1, encoder=SMALL, **options):
+        model, data = MaskedPretraining(encoder, **options), DataModule(peg_data, batch_size=16)
         trainer(max_steps=steps, limit_val_batches=0).fit(model, data)
         return model, data.sample(32)
 
@@ -63,6 +63,24 @@ def test_pretraining_beats_predicting_the_mean(fitted):
     assert errors["image_error"] < 0.8 and errors["proprio_error"] < 0.6
 
 
-def test_a_weight_for_no_sensor_is_named(fitted):
+def test_the_cls_token_is_never_masked_and_the_decoder_reads_it(fitted):
+    model, batch = fitted(encoder=partial(SMALL, cls_token=True))
+    assert model.encoder(batch).streams[-2:] == ("wrench", "CLS")
+    fused = []
+    model.encoder.fuse.register_forward_hook(lambda _, inputs, output: fused.append(output))
+    loss = model.errors(*model.pose(batch))["loss"]
+    (gradient,) = torch.autograd.grad(loss, fused)
+    assert gradient.shape[1] == 5 + 1 and gradient[:, -1].any(dim=1).all()
+
+
+def test_a_subset_of_sensors_ignores_the_others_weights(fitted):
+    model, batch = fitted(sensors=["wrench"], weights={"image": 3, "wrench": 0.5})
+    errors = model.errors(*model.pose(batch))
+    assert errors.keys() == {"wrench_error", "loss"}
+    assert errors["loss"] == 0.5 * errors["wrench_error"]
+
+
+@pytest.mark.parametrize("options", [{"weights": {"imag": 2}}, {"sensors": ["imag"]}])
+def test_a_name_that_is_no_sensor_is_refused(fitted, options):
     with pytest.raises(InputError, match="'imag'; did you mean 'image'"):
-        fitted(weights={"imag": 2})
+        fitted(**options)

@@ -4,20 +4,52 @@ import torch
 from torch import nn
 
 import modules
+import vtdata
 from modules.acceleration import compiled
-from modules.metrics import SuccessRate
+from modules.metrics import ForceInteraction, SuccessRate
 from modules.msdp import MultisensoryEncoder
-from modules.nn import CrossAttention, Pooling
+from modules.nn import ClsToken, Concatenation, CrossAttention, Pooling
 from modules.nn.mlp import mlp
 from modules.nn.normaliser import Normaliser, Whiten
 from modules.nn.stems import ConvStem
-from modules.nn.transformer import Block
-from vtdata import InputError, Schema, Stream, Window
+from modules.nn.transformer import Block, attention_rollout
+from vtdata import InputError, Schema, Steps, Stream, Window
 
 
 def test_pooling_weighs_each_stream_equally():
     tokens = torch.tensor([1.0, 2, 6, 10, 20])[None, :, None]
     assert Pooling(["image"] * 3 + ["a", "b"], 1)(tokens).item() == pytest.approx((3 + 10 + 20) / 3)
+
+
+def test_concatenation_pools_each_stream_and_cls_takes_one_token():
+    tokens = torch.tensor([[[1.0, 0], [3, 4], [10, 20], [7, 8]]])
+    streams = ["image", "image", "a", "CLS"]
+    assert Concatenation(streams, 2)(tokens).tolist() == [[2, 2, 10, 20, 7, 8]]
+    assert ClsToken(streams, 2)(tokens).tolist() == [[7, 8]]
+    with pytest.raises(InputError, match="cls_token: true"):
+        ClsToken(streams[:3], 2)
+
+
+def test_rollout_multiplies_the_later_layer_onto_the_earlier():
+    first = torch.tensor([[[[0.0, 1], [0, 1]], [[1, 0], [0, 1]]]])  # with the residual: ¾ ¼, 0 1
+    second = torch.tensor([[[[1.0, 0], [1, 0]]]])  # 1 0, ½ ½
+    assert attention_rollout([first, second]).tolist() == [[[0.75, 0.25], [0.375, 0.625]]]
+
+
+def test_an_encoder_reports_the_attention_that_it_used(peg_encoder, peg_data):
+    encoder, readings, used = modules.load(peg_encoder), Steps(vtdata.open(peg_data))[:2], []
+    reported = encoder.attention(readings)
+    for block in encoder.fuse[:2]:
+        block.register_forward_pre_hook(lambda block, x: used.append(block.attention(*x)))
+    encoder(readings)
+    torch.testing.assert_close(reported, used)
+
+
+def test_force_interaction_is_the_spread_over_time_and_ignores_a_constant_load():
+    metric = ForceInteraction()
+    metric.update(torch.tensor([[0.0, 50], [4, 50]]))  # spreads of 2 and 0
+    metric.update(torch.tensor([[0.0, 1], [4, 5]]))  # 2 and 2
+    assert metric.compute().tolist() == pytest.approx([1.5, 1.5 - 0.98, 1.5 + 0.98], abs=1e-3)
 
 
 def test_folded_cross_attention_equals_projecting_every_token():
@@ -54,6 +86,8 @@ def test_a_block_equals_torchs_pre_norm_layer():
     torchs.self_attn.out_proj, torchs.linear1, torchs.linear2 = ours.mix, ours.mlp[1], ours.mlp[3]
     x = torch.randn(3, 5, 8)
     torch.testing.assert_close(ours(x), torchs(x))
+    _, weights = torchs.self_attn(*[torchs.norm1(x)] * 3, average_attn_weights=False)
+    torch.testing.assert_close(ours.attention(x), weights)
 
 
 def test_an_image_token_stands_for_the_patch_that_it_sees():

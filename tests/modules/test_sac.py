@@ -64,6 +64,14 @@ def test_the_losses_equal_values_worked_out_by_hand(fitted):
     assert losses["loss"].item() == pytest.approx(critic + actor + alpha)
 
 
+def test_with_fewer_sensors_replay_holds_the_tokens_of_those_alone(fitted, peg_data):
+    model = fitted(sensors=["image"], prior_data=peg_data)
+    stored = everything(model.experience.replay).tokens
+    image = vtdata.Steps(vtdata.open(peg_data))[:3]["image"]
+    torch.testing.assert_close(stored[:3], model.encoder({"image": image}).values)
+    assert list(model.policy.schema) == ["image", "action"]
+
+
 def test_only_the_critics_loss_trains_the_critic_and_its_bridge(fitted):
     model = fitted()
     batch, noise = (

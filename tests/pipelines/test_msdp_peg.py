@@ -84,8 +84,9 @@ def test_the_report_is_one_file_with_curves_video_predictions_and_the_recipe(ori
     page = (original / "report.html").read_text()
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     kinds = [source.partition(";")[0].removeprefix("data:image/") for source in sources]
-    assert kinds == ["gif", "svg+xml", "svg+xml", "png"]
+    assert kinds == ["gif", "png", "png", "svg+xml", "svg+xml", "png"]
     assert Image.open(io.BytesIO(base64.b64decode(sources[0].partition(",")[2]))).n_frames == 51
+    assert "critic cross-attention" in page and "encoder attention rollout" in page
     assert "95% interval" in page and "env_steps: 320" in page and "${stage:collect}" in page
 
 
@@ -93,6 +94,21 @@ def test_a_users_text_stays_text_in_the_report(lab, run):
     run("recipe.yaml", "out", "first.init_args.text='<script>'")
     page = (lab / "out/report.html").read_text()
     assert "&lt;script&gt;" in page and "<script>" not in page
+
+
+def test_a_baseline_on_two_sensors_is_two_overrides(again, out):
+    assert again("encoder=poe", "sensors=[proprio,wrench]") == STAGES[1:]
+    found = metrics(out)
+    assert "kl" in found["pretrain"] and "image_error" not in found["pretrain"]
+    assert "swapped_image_success_rate" not in found["evaluate"]
+    assert list(modules.load(out / "policy").schema) == ["proprio", "wrench", "action"]
+
+
+def test_acting_on_vision_alone_keeps_the_pretraining_and_needs_only_the_image(again, out):
+    assert again("policy_sensors=[image]", "--until=policy") == ["sac", "policy"]
+    policy, observation = modules.load(out / "policy"), vtdata.sim.make("peg", 2).reset()
+    assert list(policy.encoder.schema) == ["image", "proprio", "wrench"]
+    assert torch.equal(policy({"image": observation["image"]}), policy(observation))
 
 
 def test_only_what_a_change_affects_is_rerun(again):
