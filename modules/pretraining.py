@@ -64,6 +64,10 @@ class Pretraining(Learner):
         """The normalised target, from raw readings."""
         raise NotImplementedError
 
+    def forecast(self, batch: TensorDictBase) -> Streams:
+        """The next observation, normalised, from all of the present one."""
+        raise InputError(f"{type(self).__name__} does not forecast")
+
     def errors(self, given: Streams, target: Streams, draw: Tensor) -> Streams:
         """The `loss`, and its terms for the logs."""
         return self.squared_errors(self.predict(given, draw), target)
@@ -83,6 +87,10 @@ class Pretraining(Learner):
         data = getattr(self.trainer, "datamodule", None)
         if not isinstance(data, DataModule):
             raise InputError("pretraining needs `data`, with a `dataset`")
+        self.meet(data)
+
+    def meet(self, data: DataModule) -> None:
+        """Build the networks for the data, and fit the normaliser to its training episodes."""
         self.data, self.provenance = data, data.train.provenance
         offered = data.train.schema.sensors
         offered.select(self.weights)
@@ -123,7 +131,7 @@ class Pretraining(Learner):
         given, target, draw = self.pose(self.data.sample(10, True).to(self.device))
         predicted, pictures = self.predict(given, draw), {}
         for name, stream in self.encoder.schema.items():
-            if stream.kind == "image" and stream.dtype == "uint8":
+            if stream.is_picture and stream.dtype == "uint8":
                 guess = self.encoder.normaliser.inverse(name, predicted[name]).clamp(0, 255).byte()
                 rows = torch.stack([given[name], guess, target[name]])
                 rows = rows.reshape(3, len(guess), -1, *stream.shape)[:, :, -1]  # the latest frame

@@ -11,7 +11,7 @@ from vtdata.schema import Schema, Stream
 from vtdata.stills import resize
 
 WIDTH, THUMBNAILS, THUMBNAIL_PIXELS = 11.0, 10, 128
-MOST_TRACES, MOST_LINES, MOST_POINTS = 10, 12, 2000
+MOST_TRACES, MOST_LINES, MOST_POINTS = 10, 64, 2000
 ORDER = ("wrench", "touch", "action", "state", "reward")
 
 
@@ -78,7 +78,7 @@ def _traces(axes: Axes, values: np.ndarray, stream: Stream, seconds: np.ndarray)
             seconds[firsts].repeat(2),
         )
     drawn = axes.plot(seconds, lines, lw=0.8, marker="." if len(lines) < 30 else "")
-    if labels := ("least", "mean", "most") if summarised else stream.names:
+    if labels := ("least", "mean", "most") if summarised else len(drawn) <= 9 and stream.names:
         short = [label if len(label) < 16 else f"…{label[-14:]}" for label in labels]
         place: dict[str, Any] = {
             "loc": "lower right",

@@ -14,8 +14,15 @@ Clock = str | float
 """What sets the steps: the readings of a stream, or a rate in hertz."""
 
 
+def usual_streams(schema: Schema, window: Window) -> Schema:
+    return schema.select(
+        name for name, x in schema.items() if x.kind != "other" or window.axis(name)
+    )
+
+
 def default_clock(schema: Schema, chosen: Schema) -> str:
     """The first action stream, or else the slowest of the chosen sensors."""
+    require(len(chosen) > 0, f"there is no stream to read; name some of {', '.join(schema)}")
     candidates = chosen.sensors or chosen
     slowest = min(candidates, key=lambda name: candidates[name].rate or np.inf)
     return next(iter(schema.of_kind("action")), slowest)
@@ -35,6 +42,22 @@ def complete_episodes(dataset: Dataset, schema: Schema, clock: Clock) -> Dataset
     return dataset.subset(np.flatnonzero(~lacking))
 
 
+def slowed(schema: Schema, clock: Clock, max_rate: float) -> tuple[int, Window]:
+    """The lead that brings the steps' rate down to `max_rate`, and the window that spans one."""
+    rate = schema[clock].rate if isinstance(clock, str) else clock
+    if not rate:
+        return 1, Window()
+    lead = max(1, round(rate / max_rate))
+    counts = {name: round((x.rate or 0) * lead / rate) for name, x in schema.items()}
+    fast = schema.select(
+        name for name, x in schema.items() if counts[name] > 1 and not x.is_picture
+    )
+    history, horizon = (
+        {name: counts[name] for name in x} for x in (fast.sensors, fast.of_kind("action"))
+    )
+    return lead, Window(history, horizon)
+
+
 def ticks_of(rate: float, clocks: Collection[np.ndarray]) -> np.ndarray:
     """Even times, from when the last stream begins until the last one ends."""
     start, end = max(clock[0] for clock in clocks), max(clock[-1] for clock in clocks)
@@ -47,9 +70,12 @@ def align(
     clocks: Mapping[str, np.ndarray],
     sensors: Collection[str],
     window: Window,
-    transitions: bool,
+    lead: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each stream's reading at each moment `(streams, T + 1)`, and which moments are steps."""
+    """Each stream's reading at each moment `(streams, T + 1)`, and which moments are steps.
+
+    A step needs a reading of every stream, and an observation `lead` moments later.
+    """
     times = np.append(ticks, max([ticks[-1], *(clocks[name][-1] for name in sensors)]))
     anchors = np.empty((len(clocks), len(times)), np.int64)
     for anchor, (name, clock) in zip(anchors, clocks.items(), strict=True):
@@ -60,6 +86,6 @@ def align(
         if np.array_equal(clock if name in sensors else clock[: len(ticks)], ticks):
             anchor[:-1] = np.arange(len(ticks))  # one a step, even where times repeat
     usable = anchors.min(axis=0) >= 0
-    usable[-1] = False
-    usable[-2] &= not transitions or times[-1] > times[-2]
+    moments = len(times) - (times[-1] == times[-2])  # the last may be nothing new
+    usable[max(0, min(len(ticks), moments - lead)) :] = False
     return anchors, usable

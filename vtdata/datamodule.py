@@ -1,7 +1,7 @@
 """Feeds a dataset's steps to Lightning."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import torch
 from lightning import LightningDataModule
 from tensordict import TensorDict
 
-from vtdata.alignment import Clock
+from vtdata.alignment import Clock, default_clock, slowed, usual_streams
 from vtdata.dataset import Dataset
 from vtdata.errors import require, require_positive
 from vtdata.mix import Mix, StreamedSteps
@@ -87,6 +87,9 @@ class DataModule(LightningDataModule):
         cache: Whether to decode and resize pictures once, into the cache folder.
         stream: Read an address shard by shard, and keep only those in use on disk.
         workers: Threads that read batches ahead.
+        max_rate: Under a faster clock, the next observation is about 1 / `max_rate` seconds later.
+            Data with no window then shows all readings of that time, and the actions ahead.
+        skip_nan: Whether to leave out the steps that would hold NaN or infinity.
 
     Attributes:
         train: The steps to learn from.
@@ -110,9 +113,11 @@ class DataModule(LightningDataModule):
         cache: bool = True,
         stream: bool = False,
         workers: int = 0,
+        max_rate: float | None = None,
+        skip_nan: bool = False,
     ) -> None:
         super().__init__()
-        require_positive(batch_size=batch_size)
+        require_positive(batch_size=batch_size, max_rate=1 if max_rate is None else max_rate)
         require(0 <= validation < 1, f"validation must be a share below 1, not {validation}")
         require(
             workers >= 0 and not (stream and workers), "workers must be 0, or more if not streaming"
@@ -125,19 +130,16 @@ class DataModule(LightningDataModule):
         self.seed = torch.initial_seed() if seed is None else seed
         self._window, self._streams, self._stream, self._workers = window, streams, stream, workers
         self._subset = episodes if isinstance(episodes, list) else slice(episodes)
+        self._clock, self._max_rate = clock, max_rate
         self._steps = partial(
-            Steps, transitions=transitions, clock=clock, image_size=image_size, cache=cache
+            Steps, transitions=transitions, image_size=image_size, cache=cache, skip_nan=skip_nan
         )
 
     def setup(self, stage: str = "fit") -> None:
         datasets = [Dataset(path, self._stream).subset(self._subset) for path in self.paths]
         splits = [dataset.split(self.validation, self.seed) for dataset in datasets]
         self.episodes = [train for train, _ in splits]
-        window, streams = self._window or datasets[0].window, self._streams
-        if streams is None and len(datasets) > 1:
-            shared = (n for n in datasets[0].schema if all(n in d.schema for d in datasets))
-            streams = [n for n in shared if datasets[0].schema[n].kind != "other" or window.axis(n)]
-        make = partial(self._steps, window=window, streams=streams)
+        make = self._view(datasets)
 
         def table(parts: list[Dataset], weights: list[float] | None) -> StepTable:
             tables = [StreamedSteps(part, make) if part.streamed else make(part) for part in parts]
@@ -163,6 +165,25 @@ class DataModule(LightningDataModule):
 
     def val_dataloader(self) -> Batches | list[Batches]:
         return self._batches(self.held_out) if self.held_out else []
+
+    def _view(self, datasets: list[Dataset]) -> Callable[[Dataset], Steps]:
+        """How all the datasets are read. The first settles what the user has left open."""
+        first, lead = datasets[0], 1
+        window = self._window or first.window
+        shared = first.schema.select(
+            n for n in first.schema if all(n in d.schema for d in datasets)
+        )
+        chosen = (
+            usual_streams(shared, window)
+            if self._streams is None
+            else first.schema.select(self._streams)
+        )
+        clock = default_clock(shared, chosen) if self._clock is None else self._clock
+        if self._max_rate:
+            timed = first.schema.select([*chosen, *([clock] if isinstance(clock, str) else [])])
+            lead, spanning = slowed(timed, clock, self._max_rate)
+            window = spanning if self._window is None and window == Window() else window
+        return partial(self._steps, window=window, streams=chosen, clock=clock, lead=lead)
 
     def _batches(self, steps: StepTable) -> Batches:
         rank, ranks = (

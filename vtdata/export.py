@@ -159,7 +159,7 @@ class _Export:
         clocks = {name: self._dataset.times(episode, name) for name in self._schema}
         steps = clocks[self._clock]
         ticks = steps if self._by_step else ticks_of(self._fps, clocks.values())
-        anchors, usable = align(ticks, clocks, self._schema.sensors, Window(), transitions=False)
+        anchors, usable = align(ticks, clocks, self._schema.sensors, Window(), lead=0)
         return dict(zip(clocks, anchors[:, usable], strict=True))
 
     def _joined(self, key: str, readings: list[Any]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from tensordict import TensorDict
 
-from vtdata.alignment import Clock, align, complete_episodes, default_clock, ticks_of
+from vtdata.alignment import Clock, align, complete_episodes, default_clock, ticks_of, usual_streams
 from vtdata.dataset import Dataset
 from vtdata.errors import require, require_positive
 from vtdata.gather import FromArrays, Gather, by_decoding
@@ -72,6 +72,8 @@ class Steps(StepTable):
             action stream, or else the slowest sensor.
         image_size: The size at which to read pictures, for all or by stream.
         cache: Whether to decode and resize pictures once, into the cache folder.
+        lead: How many steps later the next observation is.
+        skip_nan: Whether to leave out the steps that would hold NaN or infinity.
 
     Attributes:
         moments: Each step's moment. The one after it is that number plus one.
@@ -87,12 +89,16 @@ class Steps(StepTable):
         clock: Clock | None = None,
         image_size: Size | Mapping[str, Size] | None = None,
         cache: bool = True,
+        lead: int = 1,
+        skip_nan: bool = False,
     ) -> None:
         dataset = dataset if episodes is None else dataset.subset(episodes)
         self.transitions, self.provenance, self._cache = transitions, dataset.provenance, cache
-        self.window = window or dataset.window
+        require_positive(lead=lead)
+        self.window, self.lead = window or dataset.window, lead
         dataset.schema.select([*self.window.history, *self.window.horizon])
-        self.schema = _resized(_chosen(dataset.schema, streams, self.window), image_size)
+        chosen = usual_streams(dataset.schema, self.window) if streams is None else streams
+        self.schema = _resized(dataset.schema.select(chosen), image_size)
         self.clock = default_clock(dataset.schema, self.schema) if clock is None else clock
         if not isinstance(self.clock, str):
             require_positive(clock=self.clock)
@@ -106,6 +112,8 @@ class Steps(StepTable):
         self._episodes = np.repeat(np.arange(len(usable)), list(map(len, usable)))
         self._last = {name: self.dataset.counts(name) - 1 for name in self.schema}
         self.moments = np.flatnonzero(np.concatenate(usable))
+        if skip_nan and len(self.moments):
+            self.moments = self._finite()
 
     def __len__(self) -> int:
         return len(self.moments)
@@ -116,7 +124,7 @@ class Steps(StepTable):
     def batch(self, steps: np.ndarray) -> TensorDict:
         moments = self.moments[steps]
         batch = self._tensors(moments, self.schema)
-        after = self._tensors(moments + 1, self._sensors) if self.transitions else {}
+        after = self._tensors(moments + self.lead, self._sensors) if self.transitions else {}
         for name in self._results:
             after[name] = batch.pop(name).unsqueeze(-1)
         return _tensordict(batch | {"next": after}, len(moments))
@@ -161,7 +169,24 @@ class Steps(StepTable):
             ticks = self.dataset.times(episode, self.clock)
         else:
             ticks = ticks_of(self.clock, clocks.values())
-        return align(ticks, clocks, self._sensors, self.window, self.transitions)
+        return align(ticks, clocks, self._sensors, self.window, self.lead * self.transitions)
+
+    def _finite(self) -> np.ndarray:
+        """The moments whose steps hold only finite numbers."""
+        moments, dataset = self.moments, self.dataset
+        for name, stream in self.schema.items():
+            if np.dtype(stream.dtype).kind != "f" or stream.is_picture:
+                continue
+            if all(np.isfinite(dataset.stored(i, name)).all() for i in range(len(dataset))):
+                continue
+            for ahead in {0, self.lead * (self.transitions and name in self._sensors)}:
+                parts = np.array_split(moments + ahead, len(moments) // 4096 + 1)
+                windows = (self._tensors(part, [name])[name].unsqueeze(-1) for part in parts)
+                moments = moments[
+                    torch.cat([x.flatten(1).isfinite().all(1) for x in windows]).numpy()
+                ]
+            require(len(moments) > 0, f"every step of {name!r} holds NaN; choose other `streams`")
+        return moments
 
 
 def _tensordict(tensors: dict[str, Any], count: int) -> TensorDict:
@@ -170,13 +195,6 @@ def _tensordict(tensors: dict[str, Any], count: int) -> TensorDict:
         k: _tensordict(x, count) if isinstance(x, dict) else x for k, x in tensors.items()
     }
     return TensorDict._new_unsafe(nested, torch.Size([count]))
-
-
-def _chosen(schema: Schema, streams: Iterable[str] | None, window: Window) -> Schema:
-    usual = (name for name, s in schema.items() if s.kind != "other" or window.axis(name))
-    chosen = schema.select(usual if streams is None else streams)
-    require(len(chosen) > 0, f"there is no stream to read; name some of {', '.join(schema)}")
-    return chosen
 
 
 def _resized(schema: Schema, sizes: Size | Mapping[str, Size] | None) -> Schema:

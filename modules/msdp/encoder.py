@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from modules.nn.encoder import CLS, Encoder, Readings, Tokens
-from modules.nn.stems import stem_for
+from modules.nn.stems import ConvStem, LinearStem, Stem
 from modules.nn.transformer import Block, transformer
 from vtdata.schema import Schema
 from vtdata.window import Window
@@ -24,6 +24,7 @@ class MultisensoryEncoder(Encoder):
         mlp_ratio: Its MLPs' hidden size, in widths.
         channels: The image stem's hidden layers. One more layer gives the tokens.
         cls_token: Whether to add a learned token of the stream `CLS`, which is never masked.
+        convolve_gels: Whether pictures of touch get an image's stem, and not a linear one.
     """
 
     def __init__(
@@ -36,11 +37,14 @@ class MultisensoryEncoder(Encoder):
         mlp_ratio: int = 2,
         channels: Sequence[int] = (16, 32, 64),
         cls_token: bool = False,
+        convolve_gels: bool = False,
     ) -> None:
         super().__init__(schema, window)
         self.width, self.heads, self.mlp_ratio = width, heads, mlp_ratio
-        self.stem = {
-            name: stem_for(stream, self.shapes[name], width, channels)
+        self.stem: dict[str, Stem] = {
+            name: ConvStem(self.shapes[name], width, channels)
+            if stream.kind == "image" or (convolve_gels and stream.is_picture)
+            else LinearStem(self.shapes[name], width)
             for name, stream in self.schema.items()
         }
         self.stems = nn.ModuleList(self.stem.values())  # ModuleDict refuses names like "keys"

@@ -26,6 +26,8 @@ class MaskedPretraining(Pretraining):
         target: `next` for MSDP-P, `current` for MSDP-R.
         mask_ratio: The share of tokens that the encoder does not see.
         decoder_depth: The decoder's layers.
+        unmasked: The share of batches with no mask. With only a few tokens, it is what lets the
+            encoder meet them together.
         options: Those of `Pretraining`, such as `sensors`, `weights` and `lr`.
     """
 
@@ -38,13 +40,15 @@ class MaskedPretraining(Pretraining):
         target: Literal["next", "current"] = "next",
         mask_ratio: float = 0.7,
         decoder_depth: int = 1,
+        unmasked: float = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         require(0 <= mask_ratio < 1, f"mask_ratio must be from 0 to below 1, not {mask_ratio}")
+        require(0 <= unmasked <= 1, f"unmasked must be from 0 to 1, not {unmasked}")
         require_positive(decoder_depth=decoder_depth)
         self._make_encoder, self._decoder_depth = encoder, decoder_depth
-        self.target, self.mask_ratio = target, mask_ratio
+        self.target, self.mask_ratio, self.unmasked = target, mask_ratio, unmasked
 
     def build(self, sensors: Schema, window: Window, sample: TensorDictBase) -> None:
         actions = Schema({})
@@ -65,7 +69,12 @@ class MaskedPretraining(Pretraining):
         }
         source = batch["next"] if self.target == "next" else batch
         target = {name: source[name] for name in self.encoder.schema}
-        return given, target, choose_visible(len(batch), self.is_vision, self.mask_ratio)
+        ratio = 0 if self.unmasked and torch.rand(()) < self.unmasked else self.mask_ratio
+        return given, target, choose_visible(len(batch), self.is_vision, ratio)
+
+    def forecast(self, batch: TensorDictBase) -> Streams:
+        require(self.target == "next", "only a model with `target: next` forecasts")
+        return self.predict(self.pose(batch)[0], choose_visible(len(batch), self.is_vision, 0))
 
     def predict(self, given: Streams, visible: Tensor) -> Streams:
         """Φ: the normalised target, from the `visible` tokens of raw readings and the action."""

@@ -46,7 +46,7 @@ class LatentDecoder(nn.Module):
         self._shapes = window.shapes(sensors)
         self.heads = nn.ModuleList(
             Deconvolution(shape, width, channels)
-            if sensors[name].kind == "image"
+            if sensors[name].is_picture
             else mlp(width, [hidden], math.prod(shape))
             for name, shape in self._shapes.items()
         )

@@ -33,7 +33,7 @@ def extractor(
     stream: Stream, shape: tuple[int, ...], hidden: int, channels: Sequence[int], features: int
 ) -> nn.Sequential:
     """A CNN for an image or an MLP for anything else, `(B, *shape)` → `(B, features)`."""
-    if stream.kind == "image":
+    if stream.is_picture:
         cnn = ConvStem(shape, channels[-1], channels[:-1])
         return nn.Sequential(
             cnn, nn.ReLU(), nn.Flatten(), nn.Linear(cnn.tokens * channels[-1], features)

@@ -7,7 +7,6 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from vtdata.errors import require
-from vtdata.schema import Stream
 
 
 class Stem(nn.Module):
@@ -66,8 +65,3 @@ class ConvStem(Stem):
             -1, height // side, breadth // side, self._frames, side, side, colours
         )
         return grid.permute(0, 3, 1, 4, 2, 5, 6).reshape(-1, *self.shape)
-
-
-def stem_for(stream: Stream, shape: tuple[int, ...], width: int, channels: Sequence[int]) -> Stem:
-    """The stem that suits a stream whose window has this shape."""
-    return ConvStem(shape, width, channels) if stream.kind == "image" else LinearStem(shape, width)

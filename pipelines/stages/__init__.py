@@ -10,5 +10,6 @@ KINDS = {
     "fit": "pipelines.stages.fit.Fit",
     "freeze": "pipelines.stages.freeze.Freeze",
     "evaluate": "pipelines.stages.evaluate.Evaluate",
+    "forecast": "pipelines.stages.forecast.Forecast",
     "publish": "pipelines.stages.publish.Publish",
 }

@@ -1,2 +1,2 @@
 class_path: modules.msdp.MultisensoryEncoder
-init_args: {width: 128, depth: 2, heads: 4}
+init_args: {width: 128, depth: 2, heads: 4, convolve_gels: true}
