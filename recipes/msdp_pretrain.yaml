@@ -21,9 +21,10 @@ stages:
           sensors: ${sensors}
           mask_ratio: 0.6
           unmasked: 0.5
+          residual: true
           lr: 1e-3
           schedule: cosine
-      trainer: {max_steps: 3_000}
+      trainer: {max_steps: 1_000}   # for a minute of recordings; raise it for more, or for cameras
   encoder:
     freeze: {source: "${stage:pretrain}", part: encoder}
   evaluate:
@@ -36,5 +37,6 @@ scales:
     pretrain.fit.trainer.max_steps: 30_000
     pretrain.fit.model.init_args.mask_ratio: 0.7
     pretrain.fit.model.init_args.unmasked: 0
+    pretrain.fit.model.init_args.residual: false
     pretrain.fit.model.init_args.lr: 3e-4
     pretrain.fit.model.init_args.schedule: constant

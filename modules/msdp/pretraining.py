@@ -9,6 +9,7 @@ from tensordict import TensorDictBase
 from torch import Tensor
 
 from modules.msdp.decoder import Decoder, choose_visible
+from modules.msdp.residual import FromLatest
 from modules.msdp.encoder import MultisensoryEncoder
 from modules.nn.normaliser import Normaliser
 from modules.pretraining import Pretraining, Streams
@@ -28,6 +29,8 @@ class MaskedPretraining(Pretraining):
         decoder_depth: The decoder's layers.
         unmasked: The share of batches with no mask. With only a few tokens, it is what lets the
             encoder meet them together.
+        residual: Whether a visible sensor of one token is predicted as a change from its latest
+            reading, which carries over to places that a few recordings never reached.
         options: Those of `Pretraining`, such as `sensors`, `weights` and `lr`.
     """
 
@@ -41,6 +44,7 @@ class MaskedPretraining(Pretraining):
         mask_ratio: float = 0.7,
         decoder_depth: int = 1,
         unmasked: float = 0.0,
+        residual: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(**options)
@@ -48,7 +52,9 @@ class MaskedPretraining(Pretraining):
         require(0 <= unmasked <= 1, f"unmasked must be from 0 to 1, not {unmasked}")
         require_positive(decoder_depth=decoder_depth)
         self._make_encoder, self._decoder_depth = encoder, decoder_depth
-        self.target, self.mask_ratio, self.unmasked = target, mask_ratio, unmasked
+        require(target == "next" or not residual, "residual needs target: next")
+        self.target, self.mask_ratio = target, mask_ratio
+        self.unmasked, self.residual = unmasked, residual
 
     def build(self, sensors: Schema, window: Window, sample: TensorDictBase) -> None:
         actions = Schema({})
@@ -60,6 +66,7 @@ class MaskedPretraining(Pretraining):
         self.action_normaliser.fit(sample)
         action_size = sum(map(math.prod, window.shapes(actions).values()))
         self.decoder = Decoder(self.encoder, self._decoder_depth, action_size)
+        self.change = FromLatest(self.encoder, sample) if self.residual else None
         kinds = [sensors[name].kind for name in self.encoder.token_streams(sensors)]
         self.register_buffer("is_vision", torch.tensor([kind == "image" for kind in kinds]), False)
 
@@ -78,7 +85,8 @@ class MaskedPretraining(Pretraining):
 
     def predict(self, given: Streams, visible: Tensor) -> Streams:
         """Φ: the normalised target, from the `visible` tokens of raw readings and the action."""
-        embeddings = self.encoder.embed(self.encoder.normalise(given))
+        inputs = self.encoder.normalise(given)
+        embeddings = self.encoder.embed(inputs)
         seen = embeddings.take_along_dim(visible[..., None], dim=1)
         latent = self.encoder.fuse(self.encoder.with_cls(seen))
         actions = [
@@ -86,4 +94,7 @@ class MaskedPretraining(Pretraining):
             for name in self.action_normaliser.schema
         ]
         action = torch.cat(actions, dim=1) if actions else None
-        return self.decoder(latent, visible, torch.cat(list(self.encoder.positions)), action)
+        predicted = self.decoder(latent, visible, torch.cat(list(self.encoder.positions)), action)
+        if self.change is None:
+            return predicted
+        return self.change(predicted, inputs, visible, self.encoder.token_streams(inputs))

@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+import torch
 
 import modules
 import vtdata
+from modules.msdp import MaskedPretraining
 from vtdata import Episode, InputError, Schema, Stream, Window
 
 SCHEMA = Schema(
@@ -62,3 +64,16 @@ def test_it_pretrains_on_any_streams_and_scores_held_out_episodes(recordings, tm
     assert scores["steps"] == 86
     assert scores["height_persistence_error"] == pytest.approx(np.mean(np.square([5] * 85 + [4])) / spread**2, 1e-4)
     assert 0 < scores["height_error"] != scores["height_persistence_error"]
+
+
+def test_a_residual_starts_from_the_latest_reading_only_where_that_is_visible(recordings):
+    data = vtdata.DataModule(recordings, streams=["wrench", "height"], max_rate=20, skip_nan=True)
+    data.setup()
+    model = MaskedPretraining(residual=True)
+    model.meet(data)
+    torch.nn.init.zeros_(model.decoder.heads[1].weight)
+    torch.nn.init.zeros_(model.decoder.heads[1].bias)
+    batch = data.train[[20, 20]]
+    predicted = model.predict(dict(batch.select("wrench", "height")), torch.tensor([[1], [0]]))
+    latest = model.encoder.normalise(batch)["height"][0, -1].item()
+    assert predicted["height"].tolist() == [[latest] * 5, [0] * 5]
