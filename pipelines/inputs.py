@@ -33,4 +33,8 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 def pinned(config: Any) -> Any:
     """With each address at the commit that it means now, so that a key and its run agree."""
+    if isinstance(config, list):
+        return list(map(pinned, config))
+    if isinstance(config, Path) and is_address(config):
+        return Path(pin(config))
     return map_texts(config, lambda text: pin(text) if is_address(text) else text)

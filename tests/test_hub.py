@@ -127,7 +127,23 @@ def test_a_revision_stays_as_it_was_also_offline(tmp_path, hub, publish, monkeyp
     assert numbers(vtdata.open(old)) == [0, 1, 2, 3]
 
 
-def test_streaming_fetches_shards_as_they_are_read_and_checks_them(tmp_path, hub, publish):
+def test_publishing_again_keeps_the_licence_and_the_old_data_until_it_is_done(
+    tmp_path, hub, publish
+):
+    publish(write(tmp_path / "a"), "--license", "mit", "--citation", "@misc{ours}")
+    hub.patience = len(hub.uploads) + 4  # the shards, but not the index
+    assert "error:" in publish(write(tmp_path / "b", count=5, offset=7))
+    assert numbers(vtdata.open(ADDRESS)) == [0, 1, 2, 3]
+    hub.patience = 99
+    publish(tmp_path / "b")
+    card = hub.repos["datasets/lab/demos"].files["README.md"].decode()
+    assert ("license: mit" in card, "@misc{ours}" in card, "5 episodes" in card) == (True,) * 3
+
+
+def test_streaming_fetches_shards_as_they_are_read_and_checks_them(
+    tmp_path, hub, publish, monkeypatch
+):
+    monkeypatch.setattr(vtdata.layout, "SHARD_BYTES", 1)
     publish(write(tmp_path / "set"))
     dataset = vtdata.open(ADDRESS, stream=True)
     assert (len(dataset), dataset[2].info) == (4, {"number": 2})
@@ -142,13 +158,19 @@ def test_streaming_fetches_shards_as_they_are_read_and_checks_them(tmp_path, hub
         dataset[3]
 
 
-def test_a_streamed_epoch_has_every_training_step_once(tmp_path, hub, publish):
+@pytest.mark.filterwarnings("error:.*decoded for each batch")
+@pytest.mark.parametrize("together", [1, 3])
+def test_a_streamed_epoch_has_every_training_step_once(
+    tmp_path, hub, publish, monkeypatch, together
+):
+    monkeypatch.setattr(vtdata.layout, "SHARD_BYTES", together * 10_240)
     publish(write(tmp_path / "set"))
     data = vtdata.DataModule(ADDRESS, 3, validation=0.25, transitions=False, stream=True)
     data.setup()
     batches = torch.cat(list(data.train_dataloader()))
     assert sorted(batches["action"].tolist()) == [[i, step] for i in range(3) for step in range(6)]
     assert torch.equal(batches["gel"][:, 0, 0, 0].float(), batches["action"][:, 0])
+    assert (batches["action"][:, 0].diff().count_nonzero() > 2) == (together > 1)
     assert set(data.sample(6, held_out=True)["action"][:, 0].tolist()) == {3}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from vtdata.dataset import Dataset
 from vtdata.errors import require
-from vtdata.schema import Schema
+from vtdata.schema import Kind, Schema
 from vtdata.window import Window
 
 Clock = str | float
@@ -83,9 +83,23 @@ def align(
             anchor[:] = clock.searchsorted(times, "left")
         else:
             anchor[:] = clock.searchsorted(times, "right") - 1
-        if np.array_equal(clock if name in sensors else clock[: len(ticks)], ticks):
+        paired = name not in sensors or len(clock) <= len(times)
+        if paired and np.array_equal(clock[: len(ticks)], ticks):
             anchor[:-1] = np.arange(len(ticks))  # one a step, even where times repeat
     usable = anchors.min(axis=0) >= 0
     moments = len(times) - (times[-1] == times[-2])  # the last may be nothing new
     usable[max(0, min(len(ticks), moments - lead)) :] = False
     return anchors, usable
+
+
+def totals(
+    values: np.ndarray, clock: np.ndarray, ticks: np.ndarray, lead: int, kind: Kind
+) -> np.ndarray:
+    """From each of T + 1 moments until `lead` later: a reward's sum, or whether a flag is set."""
+    same = np.array_equal(clock, ticks)
+    firsts = np.append(np.arange(len(ticks)) if same else clock.searchsorted(ticks), len(clock))
+    ends = firsts[np.minimum(np.arange(len(firsts)) + lead, len(ticks))]
+    sums = np.cumsum(values, axis=0, dtype=np.float64)
+    sums = np.concatenate([np.zeros_like(sums[:1]), sums])
+    within = sums[ends] - sums[firsts]
+    return (within != 0 if kind == "flag" else within).astype(values.dtype)

@@ -1,17 +1,18 @@
 """Feeds a dataset's steps to Lightning."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
 from tensordict import TensorDict
 
-from vtdata.alignment import Clock, default_clock, slowed, usual_streams
+from vtdata.alignment import Clock, complete_episodes, default_clock, slowed, usual_streams
 from vtdata.dataset import Dataset
 from vtdata.errors import require, require_positive
 from vtdata.mix import Mix, StreamedSteps
@@ -66,6 +67,14 @@ class Batches:
                 if len(ahead) > self._workers:
                     yield ahead.popleft().result()
             yield from (batch.result() for batch in ahead)
+
+
+class SameBatches(Batches):
+    """Every pass is the first epoch from its start, so that validations compare."""
+
+    def __iter__(self) -> Iterator[TensorDict]:
+        self._drawn = 0
+        return super().__iter__()
 
 
 class DataModule(LightningDataModule):
@@ -137,9 +146,15 @@ class DataModule(LightningDataModule):
 
     def setup(self, stage: str = "fit") -> None:
         datasets = [Dataset(path, self._stream).subset(self._subset) for path in self.paths]
+        make = self._view(datasets)
+        datasets = [
+            complete_episodes(x, make.keywords["streams"], make.keywords["clock"]) for x in datasets
+        ]
+        if self.trainer:  # ranks that nobody seeded must still hold out the same episodes
+            self.seed = self.trainer.strategy.broadcast(self.seed)
         splits = [dataset.split(self.validation, self.seed) for dataset in datasets]
         self.episodes = [train for train, _ in splits]
-        make = self._view(datasets)
+        self._held = [held.numbers.tolist() for _, held in splits]
 
         def table(parts: list[Dataset], weights: list[float] | None) -> StepTable:
             tables = [StreamedSteps(part, make) if part.streamed else make(part) for part in parts]
@@ -155,24 +170,34 @@ class DataModule(LightningDataModule):
             else None
         )
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"held_out": self._held}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        require(
+            state["held_out"] == self._held,
+            "the checkpoint held out other episodes: the data or the seed has changed since",
+        )
+
     def sample(self, count: int, held_out: bool = False) -> TensorDict:
         """The same random steps on every call and rank, for statistics or pictures."""
         steps = (held_out and self.held_out) or self.train
         return steps[steps.draw(np.random.default_rng(self.seed), count)]
 
     def train_dataloader(self) -> Batches:
-        return self._batches(self.train)
+        return self._batches(self.train, Batches)
 
     def val_dataloader(self) -> Batches | list[Batches]:
-        return self._batches(self.held_out) if self.held_out else []
+        return self._batches(self.held_out, SameBatches) if self.held_out else []
 
-    def _view(self, datasets: list[Dataset]) -> Callable[[Dataset], Steps]:
+    def _view(self, datasets: list[Dataset]) -> "partial[Steps]":
         """How all the datasets are read. The first settles what the user has left open."""
         first, lead = datasets[0], 1
-        window = self._window or first.window
         shared = first.schema.select(
             n for n in first.schema if all(n in d.schema for d in datasets)
         )
+        own = (first.window.history, first.window.horizon)
+        window = self._window or Window(*({n: x[n] for n in x if n in shared} for x in own))
         chosen = (
             usual_streams(shared, window)
             if self._streams is None
@@ -185,7 +210,7 @@ class DataModule(LightningDataModule):
             window = spanning if self._window is None and window == Window() else window
         return partial(self._steps, window=window, streams=chosen, clock=clock, lead=lead)
 
-    def _batches(self, steps: StepTable) -> Batches:
+    def _batches(self, steps: StepTable, cls: type[Batches]) -> Batches:
         rank, ranks = (
             (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
         )
@@ -193,4 +218,4 @@ class DataModule(LightningDataModule):
             self.batch_size % ranks == 0,
             f"batch_size {self.batch_size} does not divide among {ranks} devices",
         )
-        return Batches(steps, self.batch_size, self.seed, rank, ranks, self._workers)
+        return cls(steps, self.batch_size, self.seed, rank, ranks, self._workers)

@@ -93,6 +93,7 @@ class Dataset:
         A streamed dataset holds out its last episodes, which lie in few shards.
         """
         require(0 <= held_out < 1, f"the share to hold out must be below 1, not {held_out}")
+        require(len(set(self.numbers)) == len(self), "an episode is named twice")
         order = np.random.default_rng(seed).permutation(len(self))
         order = np.arange(len(self))[::-1] if self.streamed else order
         held = min(math.ceil(round(held_out * len(self), 9)), len(self) - 1)

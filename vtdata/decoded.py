@@ -28,8 +28,9 @@ class _File:
     def __init__(self, dataset: Dataset, number: int, name: str, shape: tuple[int, ...]) -> None:
         self._episodes, self._name, self._shape = dataset.whole_shard(number), name, shape
         self._dtype = np.dtype(dataset.schema[name].dtype)
-        shard, size = dataset.shards[number], "x".join(map(str, shape))
-        self.path = shard.cache / "frames" / f"{shard.sha256[:32]}-{name[-100:]}-{size}"
+        self._shard = shard = dataset.shards[number]  # which keeps a streamed one's folder
+        form = "-".join(map(str, [dataset.encodings.get(name, "raw"), self._dtype, *shape]))
+        self.path = shard.cache / "frames" / f"{shard.sha256[:32]}-{name[-100:]}-{form}"
         self.sizes = self._episodes.counts(name) * math.prod(shape) * self._dtype.itemsize
         self.first = int(self._episodes.numbers[0])
         self._starts = np.append(0, self.sizes.cumsum()).tolist()
@@ -43,6 +44,7 @@ class _File:
         return [i for i in wanted if there is None or not there[i]]
 
     def fill(self, episode: int) -> int:
+        self.path.parent.mkdir(exist_ok=True)
         self.path.touch()
         with self.path.open("r+b") as file:
             file.truncate(self._size)

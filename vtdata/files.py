@@ -5,8 +5,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from vtdata.errors import require
+from vtdata.errors import InputError, require
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+LOCK = ".lock"
 
 
 def replace_file(path: Path, content: bytes) -> None:
@@ -19,23 +25,34 @@ def replace_file(path: Path, content: bytes) -> None:
     draft.replace(path)
 
 
+def claim(folder: Path) -> "BaseFileLock":
+    """Take the lock that lets one process at a time write into a folder."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / LOCK, thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"something else is writing to {folder}") from None
+    return lock
+
+
 @contextmanager
 def new_folder(path: Path, last: str) -> Iterator[Path]:
     """A draft whose entries move into `path`, the one called `last` last, if the block succeeds."""
-    from filelock import FileLock
-
-    draft, lock, existed = path / ".partial", path / ".lock", path.exists()
+    draft, existed = path / ".vtdata-draft", path.exists()
     require(path.is_dir() or not existed, f"{path} is not a folder")
-    with FileLock(lock):
-        try:
-            used = set(path.iterdir()) - {draft, lock}
-            require(not used, f"{path} is not empty; write to a new folder")
-            shutil.rmtree(draft, ignore_errors=True)  # what a killed process left
-            yield draft
-            for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == last):
-                entry.rename(path / entry.name)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-            lock.unlink()
-            if not existed and not any(path.iterdir()):
-                path.rmdir()
+    used = {entry.name for entry in path.glob("*")} - {draft.name, LOCK}
+    require(not used, f"{path} is not empty; write to a new folder")
+    lock = claim(path)
+    try:
+        shutil.rmtree(draft, ignore_errors=True)  # what a killed process left
+        yield draft
+        for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == last):
+            entry.rename(path / entry.name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        (path / LOCK).unlink()
+        lock.release()
+        if not existed and not any(path.iterdir()):
+            path.rmdir()

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 from vtdata import layout
 from vtdata.errors import InputError, blaming, require
 from vtdata.manifest import ShardRecord
-from vtdata.shard import Shard, Shards
+from vtdata.shard import Shard, Shards, allow_another_file
 
 if TYPE_CHECKING:
     from huggingface_hub.utils import HfUri
 
 LOG_IN = "run `hf auth login`, or set HF_TOKEN"
+_DOWNLOADS = ThreadPoolExecutor(4)
 
 
 def is_address(path: str | os.PathLike[str]) -> bool:
@@ -54,11 +55,12 @@ def local_folder(path: str | os.PathLike[str], files: Sequence[str] = ("*",)) ->
 
 
 class StreamedShards(Shards):
-    """Downloads a shard when it is read or expected, and deletes it when two others have been."""
+    """Downloads a shard when it is read or expected, and keeps about two full shards' worth."""
 
     def __init__(self, address: str, records: Sequence[ShardRecord]) -> None:
         self._address, self.records = address, records
         self._latest: dict[int, Future[Shard]] = {}
+        self._room = 2 * max([layout.SHARD_BYTES, *(record.bytes for record in records)])
 
     def __getitem__(self, number: int) -> Shard:
         self.expect(number)
@@ -72,11 +74,12 @@ class StreamedShards(Shards):
         return vars(self) | {"_latest": {}}
 
     def expect(self, number: int) -> None:
-        if (download := self._latest.pop(number, None)) is None:
-            pool = ThreadPoolExecutor(1)
-            download = pool.submit(self._download, number)
-            pool.shutdown(wait=False)
-        self._latest = dict(list(self._latest.items())[-1:]) | {number: download}
+        download = self._latest.pop(number, None)
+        self._latest[number] = download or _DOWNLOADS.submit(self._download, number)
+        if download is None:
+            allow_another_file(len(self._latest))
+            while sum(self.records[kept].bytes for kept in self._latest) > self._room:
+                del self._latest[next(iter(self._latest))]
 
     def _download(self, number: int) -> Shard:
         from huggingface_hub import hf_hub_download

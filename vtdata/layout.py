@@ -6,6 +6,7 @@ from vtdata.versioned import Format
 
 DATASET = Format("vtdata dataset", "manifest.json", version=2)
 CARD = "README.md"
+SHARD_BYTES = 2**29
 
 INDEX = "index.npy"
 """int64 `(episodes, streams + 1, 5)`. The last row locates the episode's JSON, counted in bytes."""

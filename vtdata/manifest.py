@@ -69,6 +69,7 @@ class Manifest:
                 manifest.index.shape == (listed, len(manifest.schema) + 1, len(layout.COLUMNS)),
                 f"its {len(manifest.schema)} streams and {listed} episodes are not the index's",
             )
+            require(bool((manifest.index >= 0).all()), "its index holds a negative number")
             known = set(manifest.encodings.values()) <= set(get_args(Encoding))
             require(known, "it names an unknown encoding")
         return manifest

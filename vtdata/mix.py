@@ -86,10 +86,10 @@ class Mix(_Joined):
 
 
 class StreamedSteps(_Joined):
-    """Steps of a streamed dataset. An epoch shuffles the shards, and the steps within each.
+    """Steps of a streamed dataset. An epoch shuffles groups of shards, and the steps within each.
 
     Its length is known from the index: a step for each reading of the clock. Where some of a
-    shard's readings make no step, as many of its other steps come twice.
+    group's readings make no step, as many of its other steps come twice.
 
     Args:
         dataset: A dataset opened with `stream=True`.
@@ -97,36 +97,39 @@ class StreamedSteps(_Joined):
     """
 
     def __init__(self, dataset: Dataset, make: Callable[[Dataset], Steps]) -> None:
-        self._dataset, self._make = dataset, make
-        self._shards = np.unique(dataset.shard_numbers).tolist()
-        self._following: dict[int, int] = {}
-        self._current = 0, make(self._episodes(0))
+        shards = dataset.shard_numbers
+        self._groups = dataset.shards.groups(np.unique(shards).tolist())
+        self._parts = [dataset.subset(np.flatnonzero(np.isin(shards, x))) for x in self._groups]
+        self._make, self._following = make, dict[int, int]()
+        self._expect(0)
+        self._current = 0, make(self._parts[0])
         clock = self._current[1].clock
         require(isinstance(clock, str), "a streamed dataset needs a stream as its clock")
-        counts = np.bincount(dataset.shard_numbers, dataset.counts(str(clock))).astype(np.int64)
-        super().__init__(self._current[1], counts[self._shards].tolist())
+        super().__init__(self._current[1], [x.counts(str(clock)).sum() for x in self._parts])
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
-        order = rng.permutation(len(self._shards)).tolist()
+        order = rng.permutation(len(self._parts)).tolist()
         self._following = dict(pairwise(order))
         return np.concatenate([rng.permutation(np.arange(*self._starts[i : i + 2])) for i in order])
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """From the first few shards."""
-        available = int(self._starts[min(4, len(self._shards))])
+        """From the first few groups."""
+        available = int(self._starts[min(4, len(self._parts))])
         return np.sort(rng.choice(available, min(count, available), replace=False))
 
-    def _episodes(self, part: int) -> Dataset:
-        return self._dataset.subset(
-            np.flatnonzero(self._dataset.shard_numbers == self._shards[part])
-        )
+    def _expect(self, part: int) -> None:
+        for shard in self._groups[part]:
+            self._parts[part].shards.expect(shard)
 
     def _read(self, part: int, steps: np.ndarray) -> TensorDict:
         if self._current[0] != part:
-            self._current = part, self._make(self._episodes(part))
-        table = self._current[1]
-        require(len(table) > 0, f"shard {self._shards[part]} of {self._dataset.path} has no steps")
-        batch = table.batch(steps % len(table))
+            self._expect(part)
+            self._current = part, self._make(self._parts[part])
+        table, promised = self._current[1], self._starts[part + 1] - self._starts[part]
+        require(
+            len(table) > 0, f"shards {self._groups[part]} of {table.dataset.path} have no steps"
+        )
+        batch = table.batch(steps * len(table) // promised)
         if part in self._following:
-            self._dataset.shards.expect(self._shards[self._following[part]])
+            self._expect(self._following.pop(part))
         return batch

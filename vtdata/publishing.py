@@ -2,19 +2,25 @@
 
 import json
 import re
-from collections.abc import Sequence
+import shutil
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub import CardData, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.repocard import RepoCard
 from yaml import YAMLError
 
 from vtdata import layout
 from vtdata.card import dataset_card
-from vtdata.dataset import Dataset
 from vtdata.errors import blaming, require
 from vtdata.hub import LOG_IN, explained
+from vtdata.manifest import Manifest
+from vtdata.shard import Shards
+
+FILES_A_COMMIT = 100
+SECTION = re.compile(r"^## (Licence|Citation)\n(.*?)(?=^#+ |\Z)", re.MULTILINE | re.DOTALL)
 
 
 class Publication:
@@ -44,78 +50,68 @@ class Publication:
         self.license = license and license.lower()
 
     def dataset(self, folder: Path) -> str:
-        """Publish a dataset, and return its address at the new commit."""
-        dataset = Dataset(folder)
-        shards = [layout.shard_name(i) for i in range(len(dataset.shards.records))]
-        for number in range(len(shards)):
-            dataset.shards[number]  # which checks its hash
-        usage = f'import vtdata\n\ndataset = vtdata.open("hf://datasets/{self.repo}")'
-        card = self.card(
-            "dataset",
-            folder,
-            dataset_card(dataset.schema, dataset.encodings),
-            f"{len(dataset)} episodes.\n\n{fenced(usage, 'python')}",
-        )
-        return self.send("dataset", folder, card, shards, [layout.INDEX, layout.DATASET.header])
-
-    def card(self, kind: Literal["dataset", "model"], folder: Path, default: str, lead: str) -> str:
-        """The folder's own card or else the default, with a title, a licence and a citation."""
-        own = folder / layout.CARD
-        with blaming(own, ValueError, YAMLError):
-            card = RepoCard(own.read_text("utf-8-sig") if own.exists() else default)
-        data = RepoCard(default).data.to_dict() | card.data.to_dict()
-        data["license"] = self.license or data.get("license") or "unknown"
-        user, name = self.repo.split("/")
-        url = f"https://huggingface.co/{'datasets/' * (kind == 'dataset')}{self.repo}"
-        entry = (
-            f"@misc{{{name},\n  author = {{{user}}},\n  title = {{{name}}},\n  url = {{{url}}}\n}}"
-        )
-        sections = {
-            "Licence": "None has been given." if data["license"] == "unknown" else data["license"],
-            "Citation": fenced(self.citation or entry, "bibtex"),
-        }
-        added = (
-            f"## {title}\n\n{text}"
-            for title, text in sections.items()
-            if f"# {title}" not in card.text
-        )
-        body = "\n\n".join([f"# `{name}`", lead, card.text.strip(), *added])
-        return f"---\n{type(card.data)(**data).to_yaml()}\n---\n\n{body}\n"
+        """Publish a dataset as it is now, even if a recording goes on. Returns its new address."""
+        Manifest.read(folder)  # so that a fault is named in the user's own folder
+        with tempfile.TemporaryDirectory() as scratch:
+            last = {
+                x: Path(shutil.copy(folder / x, scratch))
+                for x in (layout.DATASET.header, layout.INDEX)
+            }
+            manifest = Manifest.read(Path(scratch))
+            shards = Shards(folder, manifest.shards)
+            bulk = {layout.shard_name(i): shards[i].path for i in range(len(manifest.shards))}
+            usage = f'import vtdata\n\ndataset = vtdata.open("hf://datasets/{self.repo}")'
+            lead = f"{len(manifest.index)} episodes.\n\n{fenced(usage, 'python')}"
+            default = dataset_card(manifest.schema, manifest.encodings)
+            return self.send("dataset", folder, bulk, last, default, lead)
 
     def send(
         self,
         kind: Literal["dataset", "model"],
         folder: Path,
-        card: str,
-        bulk: Sequence[str],
-        last: Sequence[str],
+        bulk: Mapping[str, Path],
+        last: Mapping[str, Path],
+        default_card: str,
+        lead: str,
     ) -> str:
-        """Upload the named files and no others. `last`, which make the rest readable, go last.
+        """Upload these files and a card, and nothing else.
 
-        The Hub skips what it has, so doing it again after an interruption carries on.
+        `last`, and whatever replaces a file, go in one commit at the end, so that what was there
+        stays readable. The Hub skips what it has, so a second try carries on.
         """
-        address = f"hf://{'datasets/' * (kind == 'dataset')}{self.repo}"
+        place = f"{'datasets/' * (kind == 'dataset')}{self.repo}"
+        own = folder / layout.CARD
+        with blaming(own, ValueError, YAMLError):
+            card = RepoCard(own.read_text("utf-8-sig") if own.exists() else default_card)
+        card.data = CardData(**RepoCard(default_card).data.to_dict() | card.data.to_dict())
         require(
             bool(get_token()), f"publishing needs a Hugging Face token that may write: {LOG_IN}"
         )
         api, where = HfApi(), dict[str, Any](repo_id=self.repo, repo_type=kind)
-        with explained(address):
+        with explained(f"hf://{place}"):
             api.create_repo(**where, private=not self.public, exist_ok=True)
             before: Any = api.repo_info(**where, revision="main")
             require(
                 self.public or before.private is not False,
-                f"{address} exists and is public; say that you publish in public, or name another",
+                f"hf://{place} exists and is public; publish in public, or under another name",
             )
-            if bulk:
-                message = "Add shards"
-                api.upload_folder(
-                    **where, folder_path=folder, allow_patterns=list(bulk), commit_message=message
-                )
             old = {file.rfilename for file in before.siblings or ()}
+            earlier = ""
+            if layout.CARD in old:
+                path = api.hf_hub_download(**where, filename=layout.CARD, revision=before.sha)
+                earlier = Path(path).read_text("utf-8", "replace")
+            new = [name for name in bulk if name not in old]
+            for first in range(0, len(new), FILES_A_COMMIT):
+                added = [
+                    CommitOperationAdd(x, bulk[x]) for x in new[first : first + FILES_A_COMMIT]
+                ]
+                api.create_commit(**where, operations=added, commit_message="Add shards")
+            text = self._completed(card, earlier, lead, f"https://huggingface.co/{place}")
             stale = sorted(x for x in old - set(bulk) if re.fullmatch(r"data/train-\d+\.tar", x))
             operations: list[Any] = [
-                *(CommitOperationAdd(name, folder / name) for name in last),
-                CommitOperationAdd(layout.CARD, card.encode()),
+                *(CommitOperationAdd(name, path) for name, path in bulk.items() if name in old),
+                *(CommitOperationAdd(name, path) for name, path in last.items()),
+                CommitOperationAdd(layout.CARD, text.encode()),
                 *map(CommitOperationDelete, stale),
             ]
             commit = api.create_commit(
@@ -123,7 +119,31 @@ class Publication:
             )
             if self.public and before.private:
                 api.update_repo_settings(**where, private=False)
-        return f"{address}@{commit.oid}"
+        return f"hf://{place}@{commit.oid}"
+
+    def _completed(self, card: RepoCard, earlier: str, lead: str, url: str) -> str:
+        """With a title, and the licence and citation: as given, or in the card, or as they were."""
+        user, name = self.repo.split("/")
+        was = re.search(r"^license: *(\S+)", earlier, re.MULTILINE)
+        license = card.data["license"] = (
+            self.license or card.data.get("license") or (was[1] if was else "unknown")
+        )
+        entry = (
+            f"@misc{{{name},\n  author = {{{user}}},\n  title = {{{name}}},\n  url = {{{url}}}\n}}"
+        )
+        own, old = (dict(SECTION.findall(text)) for text in (card.text, earlier))
+        given = self.citation and fenced(self.citation, "bibtex")
+        sections = {
+            "Licence": (not self.license and own.get("Licence"))
+            or ("None has been given." if license == "unknown" else license),
+            "Citation": given
+            or own.get("Citation")
+            or old.get("Citation")
+            or fenced(entry, "bibtex"),
+        }
+        added = (f"## {title}\n\n{text.strip()}" for title, text in sections.items())
+        body = "\n\n".join([f"# `{name}`", lead, SECTION.sub("", card.text).strip(), *added])
+        return f"---\n{card.data.to_yaml()}\n---\n\n{body}\n"
 
 
 def fenced(text: Any, language: str) -> str:

@@ -1,5 +1,6 @@
 """Records a user's own control loop into a dataset."""
 
+import atexit
 import json
 import os
 import shutil
@@ -12,7 +13,6 @@ from queue import SimpleQueue
 from typing import Any, Self
 
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import ArrayLike
 
 from vtdata.episode import Episode
@@ -54,19 +54,8 @@ class Recorder:
             for name, stream in schema.items()
             if stream.is_picture
         }
-        self._lock = FileLock(self.path / ".lock", thread_local=False)
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"another recorder is writing to {self.path}") from None
-        try:
-            self._writer = Writer(
-                path, schema, window, provenance, encodings=encodings, append=True
-            )
-            self._writer.commit()
-        except BaseException:
-            self._lock.release()
-            raise
+        self._writer = Writer(path, schema, window, provenance, encodings=encodings, append=True)
+        self._writer.commit()
         shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
         (self.path / SCRATCH).mkdir()
 
@@ -77,6 +66,7 @@ class Recorder:
         self._queue: SimpleQueue[tuple[Any, ...] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
         self._thread.start()
+        atexit.register(self.close)
 
     def __len__(self) -> int:
         """The episodes on disk."""
@@ -138,7 +128,8 @@ class Recorder:
             self._queue.put(None)
             self._thread.join()
             shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
-            self._lock.release()
+            self._writer.abandon()
+            atexit.unregister(self.close)
             self._raise_failure()
 
     def _checked(self, name: str, reading: ArrayLike) -> np.ndarray:

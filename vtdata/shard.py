@@ -91,13 +91,24 @@ class Shards:
 
     def __getitem__(self, number: int) -> Shard:
         if number not in self._open:
-            _allow_another_file(len(self._open))
+            allow_another_file(len(self._open))
             path = self.folder / layout.shard_name(number)
             self._open[number] = Shard(path, self.records[number], cache_folder())
         return self._open[number]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_open": {}}  # or pickling would copy the shards
+
+    def groups(self, numbers: Iterable[int]) -> list[list[int]]:
+        """The shards in order, with small ones together up to the usual size of one."""
+        groups, size = list[list[int]](), 0
+        for number in numbers:
+            size += self.records[number].bytes
+            if not groups or size > layout.SHARD_BYTES:
+                groups.append([])
+                size = self.records[number].bytes
+            groups[-1].append(number)
+        return groups
 
     def expect(self, number: int) -> None:
         """Say that a shard will be read soon."""
@@ -109,7 +120,7 @@ def require_size(path: Path, record: ShardRecord) -> None:
     require(size == record.bytes, f"{path} has {size} bytes instead of {record.bytes}")
 
 
-def _allow_another_file(mapped: int) -> None:
+def allow_another_file(mapped: int) -> None:
     """Each map holds a descriptor, and a recording has a shard for each episode."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 < soft < 16 * mapped and soft != hard:

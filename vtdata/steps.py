@@ -9,7 +9,15 @@ import numpy as np
 import torch
 from tensordict import TensorDict
 
-from vtdata.alignment import Clock, align, complete_episodes, default_clock, ticks_of, usual_streams
+from vtdata.alignment import (
+    Clock,
+    align,
+    complete_episodes,
+    default_clock,
+    ticks_of,
+    totals,
+    usual_streams,
+)
 from vtdata.dataset import Dataset
 from vtdata.errors import require, require_positive
 from vtdata.gather import FromArrays, Gather, by_decoding
@@ -18,6 +26,8 @@ from vtdata.window import Window
 
 Size = int | tuple[int, int]
 """A square's side, or a height and a width."""
+SOURCE_DETAILS = ("source", "about", "left_out", "remarks")
+"""What an import records of the files that it read, which an artifact must not pass on."""
 Indices = np.ndarray | Sequence[int] | slice | int
 
 
@@ -48,7 +58,8 @@ class StepTable:
             return self[[int(steps)]][0]
         if isinstance(steps, slice):
             steps = np.arange(*steps.indices(len(self)))
-        return self.batch(np.asarray(steps, np.int64))
+        steps = np.asarray(steps)
+        return self.batch(np.flatnonzero(steps) if steps.dtype == bool else steps.astype(np.int64))
 
     __getitems__ = __getitem__  # by which torch's DataLoader asks for a whole batch
 
@@ -72,7 +83,8 @@ class Steps(StepTable):
             action stream, or else the slowest sensor.
         image_size: The size at which to read pictures, for all or by stream.
         cache: Whether to decode and resize pictures once, into the cache folder.
-        lead: How many steps later the next observation is.
+        lead: How many steps later the next observation is. Under a longer lead, or a rate as the
+            clock, a step has the sum of the rewards in its time, and any flag that is set in it.
         skip_nan: Whether to leave out the steps that would hold NaN or infinity.
 
     Attributes:
@@ -93,7 +105,13 @@ class Steps(StepTable):
         skip_nan: bool = False,
     ) -> None:
         dataset = dataset if episodes is None else dataset.subset(episodes)
-        self.transitions, self.provenance, self._cache = transitions, dataset.provenance, cache
+        shards = np.unique(dataset.shard_numbers)
+        require(
+            not dataset.streamed or len(dataset.shards.groups(shards.tolist())) < 2,
+            f"{dataset.path} is too large to hold at once; stream it through a DataModule",
+        )
+        self.transitions, self._cache = transitions, cache
+        self.provenance = {k: x for k, x in dataset.provenance.items() if k not in SOURCE_DETAILS}
         require_positive(lead=lead)
         self.window, self.lead = window or dataset.window, lead
         dataset.schema.select([*self.window.history, *self.window.horizon])
@@ -111,6 +129,11 @@ class Steps(StepTable):
         self._anchors = dict(zip(self.schema, np.hstack(anchors), strict=True))
         self._episodes = np.repeat(np.arange(len(usable)), list(map(len, usable)))
         self._last = {name: self.dataset.counts(name) - 1 for name in self.schema}
+        self._totals = {
+            name: np.concatenate([self._total(i, name) for i in range(len(self.dataset))])
+            for name in self._results
+            if (lead > 1 or not isinstance(self.clock, str)) and not self.window.axis(name)
+        }
         self.moments = np.flatnonzero(np.concatenate(usable))
         if skip_nan and len(self.moments):
             self.moments = self._finite()
@@ -126,7 +149,11 @@ class Steps(StepTable):
         batch = self._tensors(moments, self.schema)
         after = self._tensors(moments + self.lead, self._sensors) if self.transitions else {}
         for name in self._results:
-            after[name] = batch.pop(name).unsqueeze(-1)
+            own = batch.pop(name)
+            summed = self._totals.get(name)
+            after[name] = (own if summed is None else torch.from_numpy(summed[moments])).unsqueeze(
+                -1
+            )
         return _tensordict(batch | {"next": after}, len(moments))
 
     def read(self, moments: np.ndarray, streams: Iterable[str]) -> TensorDict:
@@ -163,13 +190,22 @@ class Steps(StepTable):
         arrays = decoded(dataset, name, shape) if self._cache else None
         return FromArrays(arrays) if arrays else by_decoding(stored, shape)
 
+    def _ticks(self, episode: int) -> np.ndarray:
+        if isinstance(self.clock, str):
+            return self.dataset.times(episode, self.clock)
+        return ticks_of(self.clock, [self.dataset.times(episode, name) for name in self.schema])
+
     def _align(self, episode: int) -> tuple[np.ndarray, np.ndarray]:
         clocks = {name: self.dataset.times(episode, name) for name in self.schema}
-        if isinstance(self.clock, str):
-            ticks = self.dataset.times(episode, self.clock)
-        else:
-            ticks = ticks_of(self.clock, clocks.values())
-        return align(ticks, clocks, self._sensors, self.window, self.lead * self.transitions)
+        lead = self.lead * self.transitions
+        return align(self._ticks(episode), clocks, self._sensors, self.window, lead)
+
+    def _total(self, episode: int, name: str) -> np.ndarray:
+        values, clock = (
+            np.asarray(self.dataset.stored(episode, name)),
+            self.dataset.times(episode, name),
+        )
+        return totals(values, clock, self._ticks(episode), self.lead, self.schema[name].kind)
 
     def _finite(self) -> np.ndarray:
         """The moments whose steps hold only finite numbers."""

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,9 @@ def read_video(content: Span) -> tuple[Frames, np.ndarray]:
 
 
 def cut_video(frames: Frames) -> Frames:
-    """A new file with these frames, in order, and the few that they need. Nothing is recoded."""
+    """A new file with these frames, those between and the few before. Nothing is recoded."""
     file = tempfile.NamedTemporaryFile(suffix=".mp4", prefix="frames-")  # noqa: SIM115
-    origin, missing = int(frames.places[0, 1]), set(frames.places[:, 0].tolist())
+    origin, missing = int(frames.places[:, 1].min()), set(frames.places[:, 0].tolist())
     copied = []
     with _opened(frames.content) as (source, stream), av.open(file.name, "w") as target:
         copy = target.add_stream_from_template(stream, opaque=True)
@@ -65,7 +66,7 @@ def cut_video(frames: Frames) -> Frames:
                     break
     cut, _ = read_video(Span.whole(Path(file.name), owner=file))
     require(not missing and len(cut) == len(copied), f"{frames.content.path} cannot be cut")
-    return cut[np.sort(copied).searchsorted(frames.places[:, 0])]
+    return replace(cut, places=cut.places[np.sort(copied).searchsorted(frames.places[:, 0])])
 
 
 def decode_video(frames: Frames) -> Iterator[np.ndarray]:

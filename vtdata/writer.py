@@ -3,8 +3,8 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from vtdata import layout
 from vtdata.card import dataset_card
 from vtdata.episode import Episode
 from vtdata.errors import require
-from vtdata.files import replace_file
+from vtdata.files import LOCK, claim, replace_file
 from vtdata.frames import Encoding, Frames
 from vtdata.manifest import Manifest, npy_bytes
 from vtdata.schema import Schema
@@ -43,29 +43,27 @@ class Writer:
         schema: Schema,
         window: Window | None = None,
         provenance: Mapping[str, Any] | None = None,
-        shard_bytes: int = 2**29,
+        shard_bytes: int = layout.SHARD_BYTES,
         encodings: Mapping[str, Encoding] | None = None,
         append: bool = False,
     ) -> None:
         self.path, self.schema, self._shard_bytes = Path(path), schema, shard_bytes
         window, encodings = window or Window(), dict(encodings or {})
         schema.select([*window.history, *window.horizon, *encodings])
-        if append and (self.path / layout.DATASET.header).exists():
-            self.manifest = Manifest.read(self.path)
-            self._require_same(encodings)
-        else:
-            used = {
-                entry.name.removesuffix(".partial")
-                for entry in [*self.path.glob("*"), *self.path.glob("data/*")]
-            }
-            if append:  # a first commit may have been cut short
-                begun = (layout.CARD, layout.INDEX, layout.DATASET.header) if "data" in used else ()
-                used -= {".lock", "data", *begun}
-            require(not used, f"{self.path} is not empty; write to a new folder")
-            index = np.zeros((0, len(schema) + 1, len(layout.COLUMNS)), np.int64)
-            about = json.loads(json.dumps(dict(provenance or {})))
-            self.manifest = Manifest(schema, window, about, encodings, [], index)
-        (self.path / "data").mkdir(parents=True, exist_ok=True)
+        about = json.loads(json.dumps(dict(provenance or {})))
+        index = np.zeros((0, len(schema) + 1, len(layout.COLUMNS)), np.int64)
+        self.manifest = Manifest(schema, window, about, encodings, [], index)
+        if not (append and (self.path / layout.DATASET.header).exists()):
+            self._require_empty(append)
+        with ExitStack() as stack:
+            if append:
+                stack.callback(claim(self.path).release)
+            if (self.path / layout.DATASET.header).exists():
+                self.manifest = Manifest.read(self.path)
+                self._require_same(encodings)
+            (self.path / "data").mkdir(parents=True, exist_ok=True)
+            self._held = stack.pop_all()
+        self._committed = len(self.manifest.shards)
         self._rows: list[np.ndarray] = []
         self._shard: ShardWriter | None = None
 
@@ -76,10 +74,19 @@ class Writer:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if error is None:
-            self.commit()
-        elif self._shard:
-            self._shard.abandon()
+        with self._held:
+            if error is None:
+                self.commit()
+            else:
+                self.abandon()
+
+    def abandon(self) -> None:
+        """Delete what was added since the last commit, and let others write."""
+        with self._held:
+            if self._shard:
+                self._shard.abandon()
+            for number in range(self._committed, len(self.manifest.shards)):
+                (self.path / layout.shard_name(number)).unlink()
 
     def add(self, episode: Episode) -> None:
         """Append an episode. One that does not fit the schema is refused and leaves no trace."""
@@ -109,7 +116,16 @@ class Writer:
         if not (self.path / layout.CARD).exists():
             card = dataset_card(manifest.schema, manifest.encodings)
             replace_file(self.path / layout.CARD, card.encode())
+        self._committed = len(manifest.shards)  # from here on, a manifest may name them
         manifest.write(self.path)
+
+    def _require_empty(self, append: bool) -> None:
+        entries = [*self.path.glob("*"), *self.path.glob("data/*")]
+        used = {entry.name.removesuffix(".partial") for entry in entries}
+        if append:  # a first commit may have been cut short
+            begun = (layout.CARD, layout.INDEX, layout.DATASET.header) if "data" in used else ()
+            used -= {LOCK, "data", *begun}
+        require(not used, f"{self.path} is not empty; write to a new folder")
 
     def _require_same(self, encodings: dict[str, Encoding]) -> None:
         stored = self.manifest
@@ -153,6 +169,10 @@ class Writer:
 
                 require(encoding == "zstd", f"{where} must be Frames, encoded as {encoding}")
                 data = Spool().extend(data).frames()
+        elif data.encoding == "video" and data.trimmed and len(data):
+            from vtdata.video import cut_video
+
+            data = cut_video(data)
         return data, clock.astype(np.int64)
 
     def _add_stream(
@@ -167,13 +187,11 @@ class Writer:
 
         field = layout.data_field(name, self.schema[name], encoding)
         places, size = np.zeros((0, 2), np.int64), 0
-        if isinstance(data, Frames):
-            places, size = data.places, data.content.size
-            with data.content.open() as file:
-                pieces = iter(partial(file.read, 2**20), b"")
-                start = shard.add(f"{key}.{field}", size, pieces) - size
+        if isinstance(data, Frames) and len(data):
+            places, size, pieces = data.packed()
+            start = shard.add(f"{key}.{field}", size, pieces) - size
         else:
-            start = add_array(field, data)
+            start = add_array(field, np.asarray(data))
         places_start = add_array(layout.places_field(name), places) if encoding else 0
         return start, add_array(layout.clock_field(name), clock), len(data), places_start, size
 

@@ -9,8 +9,8 @@ from tensordict import TensorDictBase
 from torch import Tensor
 
 from modules.msdp.decoder import Decoder, choose_visible
-from modules.msdp.residual import FromLatest
 from modules.msdp.encoder import MultisensoryEncoder
+from modules.msdp.residual import FromLatest
 from modules.nn.normaliser import Normaliser
 from modules.pretraining import Pretraining, Streams
 from vtdata.errors import require, require_positive

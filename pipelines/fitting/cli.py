@@ -26,7 +26,7 @@ from pipelines.fitting.checkpoint import CHECKPOINT, DirectIO, KeepLatest
 from pipelines.fitting.curves import read_curves
 from pipelines.fitting.logs import standard_loggers
 from pipelines.fitting.progress import Bar, Finish, progress
-from pipelines.inputs import register_paths
+from pipelines.inputs import pinned, register_paths
 from pipelines.pictures import save_picture
 from vtdata.datamodule import DataModule
 
@@ -83,6 +83,9 @@ class FitCLI(LightningCLI):
 
     def before_instantiate_classes(self) -> None:
         require_values(self.config.as_dict(), {}, "")
+        for key, value in list(self.config.items()):
+            if isinstance(value, Path | list):
+                self.config[key] = pinned(value)
 
     def instantiate_trainer(self, **_: Any) -> Trainer:
         given = self.config_init.trainer

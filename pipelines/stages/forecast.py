@@ -66,5 +66,8 @@ class Forecast(Stage):
         require(isinstance(built.model, Pretraining), f"{self.source} is not a pretraining fit")
         built.data.setup()
         built.model.meet(built.data)
-        built.model.load_state_dict(read_checkpoint(self.source / CHECKPOINT)["state_dict"])
+        checkpoint = read_checkpoint(self.source / CHECKPOINT)
+        if split := checkpoint.get(type(built.data).__qualname__):
+            built.data.load_state_dict(split)
+        built.model.load_state_dict(checkpoint["state_dict"])
         return built.model.eval()

@@ -48,5 +48,7 @@ class Publish(Stage):
         default = (
             f"---\ntags: [robotics]\n---\n\nIt takes raw readings.\n\n{fenced(about, 'json')}\n"
         )
-        card = self.publication.card("model", self.source, default, fenced(usage, "python"))
-        return self.publication.send("model", self.source, card, bulk=[], last=FILES)
+        files = {name: self.source / name for name in FILES}
+        return self.publication.send(
+            "model", self.source, {}, files, default, fenced(usage, "python")
+        )

@@ -62,7 +62,9 @@ def test_it_pretrains_on_any_streams_and_scores_held_out_episodes(recordings, tm
     scores = json.loads((tmp_path / "metrics.json").read_text())["evaluate"]
     spread = float(encoder.normaliser.scales[2].spread)
     assert scores["steps"] == 86
-    assert scores["height_persistence_error"] == pytest.approx(np.mean(np.square([5] * 85 + [4])) / spread**2, 1e-4)
+    assert scores["height_persistence_error"] == pytest.approx(
+        np.mean(np.square([5] * 85 + [4])) / spread**2, 1e-4
+    )
     assert 0 < scores["height_error"] != scores["height_persistence_error"]
 
 

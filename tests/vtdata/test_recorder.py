@@ -104,7 +104,8 @@ def test_a_crash_between_index_and_manifest_loses_no_finished_episode(tmp_path):
 def test_misuse_is_named(tmp_path):
     with Recorder(tmp_path / "a", SCHEMA) as recorder:
         for call, message in [
-            (lambda: Recorder(tmp_path / "a", SCHEMA), "another recorder"),
+            (lambda: Recorder(tmp_path / "a", SCHEMA), "something else is writing"),
+            (lambda: vtdata.Writer(tmp_path / "a", SCHEMA, append=True), "something else"),
             (recorder.finish, "call start first"),
             (lambda: recorder.push("wrnch", 0), "did you mean 'wrench'"),
             (lambda: recorder.push("wrench", [1, 2]), r"shape \(6,\), not \(2,\)"),
@@ -129,3 +130,11 @@ def test_a_full_disk_reaches_the_caller(tmp_path, monkeypatch):
     for call in (recorder.finish, recorder.start, recorder.close):
         with pytest.raises(OSError, match="No space"):
             call()
+
+
+def test_an_episode_that_was_not_waited_for_survives_the_programs_end(tmp_path):
+    script = FOREVER.replace("while True", "if True").replace(
+        "finish().result()", "finish(wait=False)"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, capture_output=True)
+    assert len(vtdata.open(tmp_path)) == 1

@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 import vtdata
 from vtdata import DataModule, Episode, InputError, Mix, Schema, Steps, Stream, Window, Writer
 from vtdata.datamodule import Batches
+from vtdata.manifest import Manifest
 from vtdata.span import Span
+from vtdata.stills import Spool
 from vtdata.video import read_video
 
 SCHEMA = Schema(
@@ -175,3 +177,75 @@ def test_an_epoch_is_the_same_for_any_workers_and_ranks(tmp_path, ranks, workers
 def test_torchs_own_loader_reads_whole_batches(tmp_path):
     loader = torch.utils.data.DataLoader(Steps(regular(tmp_path, 2)), 4, collate_fn=lambda x: x)
     assert [batch["action"][0].tolist() for batch in loader] == [[0, 0], [0, 4], [1, 2]]
+
+
+def test_a_mask_picks_steps(tmp_path):
+    assert Steps(regular(tmp_path, 1))[np.arange(6) > 3]["action"][:, 1].tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("options", "rewards"),
+    [
+        ({"clock": 5}, [3, 12, 16]),
+        ({"clock": 20}, [1, 0, 2, 0, 4, 0, 8, 0, 16]),
+        ({"lead": 2}, [3, 6, 12, 24, 16]),
+    ],
+)
+def test_off_their_clock_rewards_add_up_and_flags_are_kept(tmp_path, options, rewards):
+    schema = Schema(
+        {
+            "action": Stream("action"),
+            "reward": Stream("reward"),
+            "done": Stream("flag", dtype="bool"),
+        }
+    )
+    readings = {
+        "action": np.zeros(5, "f4"),
+        "reward": np.float32([1, 2, 4, 8, 16]),
+        "done": np.arange(5) == 4,
+    }
+    with Writer(tmp_path, schema) as writer:
+        writer.add(Episode(readings, dict.fromkeys(schema, np.arange(5) * 10**8)))
+    after = Steps(vtdata.open(tmp_path), **options)[:]["next"]
+    assert after["reward"][:, 0].tolist() == rewards
+    assert after["done"][:, 0].tolist() == [reward >= 16 for reward in rewards]
+
+
+def test_frames_that_were_trimmed_away_are_not_stored(tmp_path, film):
+    played = film(tmp_path / "a.mp4", 40, g=5)
+    video, _ = read_video(Span.whole(tmp_path / "a.mp4"))
+    whole = {"video": video, "zstd": Spool().extend(played).frames()}
+    schema = Schema(dict.fromkeys(whole, Stream("image", played.shape[1:], "uint8")))
+    with Writer(tmp_path / "set", schema, encodings={name: name for name in whole}) as writer:
+        writer.add(
+            Episode({n: x[7:10] for n, x in whole.items()}, dict.fromkeys(whole, np.arange(3)))
+        )
+    (episode,) = vtdata.open(tmp_path / "set")
+    for name, frames in whole.items():
+        assert np.array_equal(episode[name], played[7:10])
+        assert episode.stored[name].content.size < frames.content.size / 2
+
+
+def test_a_fit_does_not_resume_on_another_split(tmp_path):
+    before, after = (
+        DataModule(regular(tmp_path / str(n), n).path, validation=0.3, seed=0) for n in (10, 12)
+    )
+    before.setup()
+    after.setup()
+    before.load_state_dict(before.state_dict())
+    with pytest.raises(InputError, match="held out other episodes"):
+        after.load_state_dict(before.state_dict())
+
+
+def test_an_index_cannot_point_before_its_shard(tmp_path):
+    regular(tmp_path, 1)
+    manifest = Manifest.read(tmp_path)
+    manifest.index[0, 1, 0] = -4096
+    manifest.write(tmp_path)
+    with pytest.raises(InputError, match="negative"):
+        vtdata.open(tmp_path)
+
+
+def test_what_models_learn_from_says_nothing_of_the_source_files(tmp_path, imported):
+    (tmp_path / "patient_42.csv").write_text("t,f\n0.0,1\n0.1,2\n")
+    assert Steps(imported("table", tmp_path / "patient_42.csv")).provenance == {"format": "table"}
