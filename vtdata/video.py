@@ -17,6 +17,7 @@ from vtdata.span import Span
 SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi"}
 # FFmpeg also knows playlists, which would make it open other files and addresses.
 CONTAINERS = {"format_whitelist": "mov,matroska,avi"}
+DEEP = ("gray10le", "gray12le", "gray16le")  # depths, which 8 bits would spoil
 WORTH_A_SEEK = 0.25  # seconds of video
 
 
@@ -39,8 +40,9 @@ def read_video(content: Span) -> tuple[Frames, np.ndarray]:
         keys = np.sort(pts[is_key == 1])
         shown = np.sort(pts[(hidden == 0) & (pts >= keys[0])])
         places = np.column_stack([shown, keys[keys.searchsorted(shown, "right") - 1]])
-        shape, tick = (stream.height, stream.width, 3), stream.time_base * 10**9
-    frames = Frames("video", shape, np.dtype(np.uint8), content, places)
+        channels, dtype = (1, np.uint16) if stream.pix_fmt in DEEP else (3, np.uint8)
+        shape, tick = (stream.height, stream.width, channels), stream.time_base * 10**9
+    frames = Frames("video", shape, np.dtype(dtype), content, places)
     np.asarray(frames[:1])
     return frames, ((shown - shown[0]) * float(tick)).round().astype(np.int64)
 
@@ -81,7 +83,10 @@ def decode_video(frames: Frames) -> Iterator[np.ndarray]:
             while frame is not None and frame.pts < pts:
                 frame = next(decoded, None)
             require(frame is not None and frame.pts == pts, f"its frame at {pts} does not decode")
-            yield to_rgb.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            if frames.dtype == np.uint16:
+                yield frame.to_ndarray()[..., None]
+            else:
+                yield to_rgb.reformat(frame, format="rgb24", threads=1).to_ndarray()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vtdata.importers.clocks import is_counter, nanoseconds, runs_backwards, time_rank
+from vtdata.importers.clocks import is_counter, nanoseconds, rises, time_rank
 from vtdata.importers.options import Options
 from vtdata.importers.sources import PICKLED
 from vtdata.importers.take import Notes, Pictures, Signal, Take
@@ -85,10 +85,8 @@ def find_clocks(take: Take, options: Options) -> None:
         values, last = values.ravel(), name.rpartition("/")[2]
         rank = time_rank(last) or time_rank(name.rpartition("/")[0].rpartition("/")[2])
         if options.time not in (name, last):
-            rising = values.dtype.kind != "b" and values[-1] > values[0]
-            if not (rank and rising) or is_counter(values, name, options.time_unit):
-                continue
-            if options.time or (rank < 2 and runs_backwards(values * 10**9) is not None):
+            clock = rank and values.dtype.kind != "b" and rises(values)
+            if options.time or not clock or is_counter(values, name, options.time_unit):
                 continue
         take.clocks[name] = nanoseconds(values, name, options.time_unit)
         if any(len(x.values) == len(values) for x in take.signals.values() if x is not signal):

@@ -8,7 +8,7 @@ import numpy as np
 
 from vtdata.errors import InputError, require
 from vtdata.frames import Frames
-from vtdata.importers.naming import words
+from vtdata.importers.naming import terms, words
 from vtdata.importers.options import TimeUnit
 from vtdata.importers.take import Notes, Signal, Take
 
@@ -25,13 +25,19 @@ JITTER = 0.25 * 10**9  # how late a reading may be logged, and still be sorted i
 
 
 def time_rank(name: str) -> int:
-    """2 for a name that means time and nothing else, 1 for one that ends in it, or else 0."""
-    parts = words(name)
+    """2 for a name that means time and nothing else, 1 for one that begins or ends so, or 0."""
+    parts, last = terms(name), re.split(r"[./]", name)[-1]
     bare = [word for word in parts if word not in UNITS]
     if TIME.fullmatch("_".join(bare)) or (not bare and len("".join(parts)) > 2):
-        return 2
-    last = re.split(r"[./]", name)[-1]
-    return int(bool(bare and TIME.fullmatch(bare[-1]) and (len(bare[-1]) > 1 or last == "t")))
+        return 1 if name == "T" else 2  # which may be a temperature or a torque
+    outer = (word for word in bare[:1] + bare[-1:] if len(word) > 1 or last == "t")
+    return int(any(map(TIME.fullmatch, outer)))
+
+
+def rises(values: np.ndarray) -> bool:
+    """Whether values go up as a clock does, which may stand still, jitter or begin again."""
+    steps = np.sign(np.diff(values[np.isfinite(values)].astype(np.float64)))
+    return bool((steps > 0).sum() > 2 * (steps < 0).sum())
 
 
 def is_counter(values: np.ndarray, name: str, unit: TimeUnit | None) -> bool:
@@ -46,7 +52,7 @@ def nanoseconds(values: np.ndarray, name: str, unit: TimeUnit | None = None) -> 
     rough = values.astype(np.float64)
     if not np.isfinite(rough).all():
         raise InputError(f"{name} has no time in row {np.isfinite(rough).argmin() + 1} of the data")
-    scale = NANOSECONDS[unit or _named_unit(name) or _apparent_unit(rough, name)]
+    scale = NANOSECONDS[_named_unit(name) or _apparent_unit(rough, name, unit)]
     largest = np.abs(rough).max(initial=0) * scale
     require(
         largest < 2**63, f"{name} reaches {rough.max():g}, too much for its unit; set time_unit"
@@ -66,12 +72,12 @@ def runs_backwards(times: np.ndarray) -> int | None:
     return int(late.argmax()) if late.any() else None
 
 
-def give_clocks(take: Take, rate: float | None, notes: Notes) -> bool:
+def give_clocks(take: Take, given: float | None, notes: Notes) -> bool:
     """Time the signals that are not. Returns whether the times are real, or only count steps."""
     untimed = {name: signal for name, signal in take.signals.items() if signal.times is None}
     if not untimed:
         return True
-    clocks, start = dict(take.clocks), start_of(take)
+    clocks, start, rate = dict(take.clocks), start_of(take), given or take.rate
     steps = _step_count(list(untimed.values()))
     if not clocks and not rate:
         videos = (x for x in untimed.values() if x.elapsed is not None and len(x.values) == steps)
@@ -79,7 +85,9 @@ def give_clocks(take: Take, rate: float | None, notes: Notes) -> bool:
     alone = len(untimed) == len(take.signals) and all(x.elapsed is None for x in untimed.values())
     real = bool(clocks or rate or not alone)
     if not real:
-        notes.remark("time", "there is none, so steps are a second apart; give rate=HZ")
+        notes.remark(
+            "time", "there is none, so steps are a second apart; give rate=HZ or time=NAME"
+        )
     if not clocks and (rate or alone):
         clocks = {"": start + evenly(steps, rate or 1)}
 
@@ -95,8 +103,9 @@ def give_clocks(take: Take, rate: float | None, notes: Notes) -> bool:
         elif count > 1 and "" in clocks and count == steps - 1:
             signal.times = clocks[""][:-1]
             notes.remark(name, "it is one reading short, which is taken to be the last")
-        elif rate and "" not in clocks:
-            signal.times = start + evenly(count, rate)
+        elif given and "" not in clocks:
+            signal.times = start + evenly(count, given)
+            notes.remark(name, f"no times go with it, so it is taken to be read at {given:g} Hz")
         else:
             fault = f"no times go with the {count} readings of {name}; give rates.{name}=HZ"
             require(isinstance(signal.values, np.ndarray), fault)
@@ -131,19 +140,37 @@ def put_in_order(name: str, signal: Signal, notes: Notes) -> None:
         notes.remark(name, "readings that were slightly out of order are sorted by time")
 
 
+def question_clocks(take: Take, notes: Notes) -> None:
+    """Remark on times that cannot be what they seem."""
+    spans = {}
+    for name, signal in take.signals.items():
+        times = signal.times
+        if times is not None and len(times) > 2 and signal.kind != "other":
+            spans[name] = times[0], times[-1]
+            if (times[1:] == times[:-1]).mean() > 0.5:
+                notes.remark(name, f"most readings share their time; give rates.{name}=HZ")
+    early = min(spans, key=lambda name: spans[name][1], default="")
+    late = max(spans, key=lambda name: spans[name][0], default="")
+    if spans and spans[early][1] < spans[late][0]:
+        text = f"in {take.info['source']}, {early} ends before {late} begins"
+        notes.remarks.setdefault("clocks", f"{text}; they may be of different clocks or trials")
+
+
 def _named_unit(name: str) -> str | None:
-    parts = words(name)
+    parts = terms(name)
     return next((UNITS[word] for word in parts[-2:] if word in UNITS), None)
 
 
-def _apparent_unit(values: np.ndarray, name: str) -> str:
+def _apparent_unit(values: np.ndarray, name: str, given: TimeUnit | None) -> str:
     """Times since 1970 show their unit by their size. Others are seconds, if that is credible."""
-    first = abs(values[0]) if len(values) else 0
-    for unit, scale in NANOSECONDS.items():
-        if 0.9e18 < first * scale < 4e18:
-            return unit
-    gaps = np.diff(values)
+    first, gaps = values[0] if len(values) else 0, np.diff(values)
     step = np.median(gaps[gaps > 0]) if (gaps > 0).any() else 0
+    for unit, scale in NANOSECONDS.items():
+        # Microseconds since a boot can be as large as seconds since 1970, but take larger steps.
+        if 0.9e18 < first * scale < 4e18 and step * scale < 100e9:
+            return unit
+    if given:
+        return given
     require(
         step < 0.9,
         f"{name} goes up by about {step:g} a reading, and does not say of what; "

@@ -17,7 +17,7 @@ from vtdata.dataset import Dataset
 from vtdata.errors import blaming, require, unknown
 from vtdata.files import new_folder
 from vtdata.frames import Frames
-from vtdata.importers.clocks import give_clocks, put_in_order
+from vtdata.importers.clocks import give_clocks, put_in_order, question_clocks
 from vtdata.importers.options import Options
 from vtdata.importers.shaping import Shaper
 from vtdata.importers.survey import Survey
@@ -64,7 +64,8 @@ class _Pass:
         """Returns False if an episode did not fit the schema that the writing began with."""
         takes, survey = self._takes(), self._survey
         first = next(takes, None)
-        reasons = "".join(f"; {what}: {why}" for what, why in self._notes.left_out.items())
+        said = self._notes.remarks | self._notes.left_out
+        reasons = "".join(f"; {what}: {why}" for what, why in said.items())
         require(first is not None, f"{self._source} holds no numbers or pictures{reasons[:500]}")
         assert first is not None
         with Writer(folder, survey.schema(), encodings=survey.encodings) as writer:
@@ -92,8 +93,9 @@ class _Pass:
             take.info = {"source": name} | take.info
             with blaming(take.origin, OSError):
                 self._shaper.apply(take)
-                timed = give_clocks(take, self._options.rate or take.rate, self._notes)
+                timed = give_clocks(take, self._options.rate, self._notes)
                 self._encode_and_sort(take)
+                question_clocks(take, self._notes)
             meanings = {
                 name: self._shaper.setting("meanings", self._options.meanings, name, signal)
                 for name, signal in take.signals.items()

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from vtdata.errors import InputError, require
+from vtdata.errors import InputError
 from vtdata.importers.dialect import (
     COMMENT,
     LIST,
@@ -23,6 +23,7 @@ from vtdata.importers.dialect import (
     is_value,
     sniff,
 )
+from vtdata.importers.options import Options
 
 THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:%s\d{3})+"
 
@@ -47,26 +48,26 @@ class Table:
     skipped: list[str] = field(default_factory=list)
 
 
-def headers(path: Path) -> list[str] | None:
+def headers(path: Path, options: Options) -> list[str] | None:
     """A table's column names from its start alone, or None if it is no table."""
     with path.open("rb") as file:
         start = file.read(2**16)
     lines = _text(start).split("\n")
-    dialect = sniff(lines[: len(lines) - (len(start) == 2**16) or 1][:40])
+    dialect = sniff(lines[: len(lines) - (len(start) == 2**16) or 1][:SAMPLE], options.columns)
     return dialect.names if dialect else None
 
 
-def read_table(path: Path, decimal: str | None) -> Table | None:
+def read_table(path: Path, options: Options) -> Table | None:
     """None if the file holds no table of numbers."""
     text = _text(path.read_bytes())
-    dialect = sniff(text.split("\n", SAMPLE)[:SAMPLE])
+    dialect = sniff(text.split("\n", SAMPLE)[:SAMPLE], options.columns)
     if dialect is None:
         return None
     table = Table(dialect)
     columns = _columns(text, table)
     plain = {name: _floats(column) for name, column in columns.items()}
     others = [column for name, column in columns.items() if plain[name] is None]
-    decimal = decimal or _decimal_mark(others, text)
+    decimal = options.decimal or _decimal_mark(others, text)
     for name, column in columns.items():
         numbers = plain[name] if decimal == "." else None
         if numbers is None:
@@ -89,7 +90,7 @@ def read_table(path: Path, decimal: str | None) -> Table | None:
 def _text(content: bytes) -> str:
     candidates = ["ascii", "utf_8", "utf_16", "cp1252"]
     text = charset_normalizer.from_bytes(content, threshold=2, cp_isolation=candidates).best()
-    return str(text or "").replace("\r\n", "\n").replace("\r", "\n")
+    return str(text or "").rstrip("\0").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _columns(text: str, table: Table) -> dict[str, pa.Array]:
@@ -222,11 +223,12 @@ def _require_text(written: pa.Array, tidied: pa.Array, name: str, text: str) -> 
     """A column of mostly numbers must not pass for text."""
     plain = _matching(tidied, r"(?i)[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf|infinity)")
     present = tidied.is_valid().to_numpy(zero_copy_only=False)
-    if (plain | _matching(written, NUMBER)).sum() > present.sum() / 2 and _matching(
-        written, NUMBER
-    ).any():
+    numbers = _matching(written, NUMBER)
+    # The ends of a list that has no quotes around it, or a row that ends in another separator.
+    marred = _matching(written, rf"(?:[\d.\s]*[\[(]\s*(?:{NUMBER}))|(?:{NUMBER})\s*[\]);]")
+    if (plain | numbers | marred).sum() > present.sum() / 2 and (numbers | marred).any():
         cell = written[int((present & ~plain).argmax())].as_py()
-        require(False, f"{_line_of(cell, text)}: {cell!r} in the column {name} is not a number")
+        raise InputError(f"{_line_of(cell, text)}: {cell!r} in the column {name} is not a number")
 
 
 def _matching(column: pa.Array, pattern: str) -> np.ndarray:

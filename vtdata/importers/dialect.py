@@ -4,41 +4,49 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from vtdata.errors import require
 from vtdata.importers.naming import numbered
 
 SAMPLE = 300  # lines
 COMMENT = r"[ \t]*(?:#(?!\d|N/A|[A-Z/0]+[!?])|%|//)"  # but not a spreadsheet's #DIV/0!
-UNSIGNED = r"(?:\d+(?:[.,]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
+UNSIGNED = r"(?:\d+(?:[.,]\d{3})*(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 NUMBER = rf"[-+−]?{UNSIGNED}|{UNSIGNED}-"
-MOMENT = r"\d{4}-\d\d-\d\d[T ]\d.*|\d\d?:\d\d:\d\d(?:[.,]\d+)?"
+MOMENT = r"(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?"
 LIST = r"[\[(][-+\deE.,;\s\[\]naif]*\d[-+\deE.,;\s\[\]naif]*[\])]"
 MISSING = ("nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?")
 VALUE = re.compile(rf"{NUMBER}|{MOMENT}|{LIST}|[-+]?inf(?:inity)?|true|false", re.IGNORECASE)
 UNIT = re.compile(
     r"[\[(].*[\])]|-?|[mµμunkc]?(?:s|sec|m|N|N[ .·*]?m|Pa|V|A|Hz|g|rad|deg|°C?|%)(?:/s\^?[2²]?)?"
 )
+CURE = "to name the columns yourself, give columns=[t,fx,...]"
 Row = list[str]
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """`separator` is a space for any run of blanks. `start` counts the lines before the data."""
+    """How a table is written.
+
+    Attributes:
+        separator: A space stands for any run of blanks.
+        start: The number of lines before the data.
+        spare: What the header names beyond the rows' last cell.
+    """
 
     separator: str
     names: list[str]
     start: int
     header: str | None
     preamble: list[str]
+    spare: list[str]
 
 
-def sniff(lines: list[str]) -> Dialect | None:
+def sniff(lines: list[str], columns: list[str] | None = None) -> Dialect | None:
     """None if the lines hold no table of numbers."""
     lines = _unwrapped(lines)
     plain = [line for line in lines if line.strip() and not re.match(COMMENT, line)]
-    separator = max(",\t;| ", key=lambda x: _fit([cells(line, x) for line in plain]))
+    separator = max(",\t;| ", key=lambda x: _fit(plain, x))
     rows = {i: cells(line, separator) for i, line in enumerate(lines)}
     rows = {i: row for i, row in rows.items() if any(row)}
     body = {i: row for i, row in rows.items() if not re.match(COMMENT, lines[i])}
@@ -53,31 +61,39 @@ def sniff(lines: list[str]) -> Dialect | None:
         for i, column in enumerate(zip(*late, strict=True))
         if sum(map(is_value, column)) > sum(map(_is_text, column))
     ]
+    unfilled = takewhile(lambda i: not any(row[i] for row in late), range(width))
+    wordless = [*unfilled, *numeric]  # LabVIEW writes its settings' names above an empty column
 
     def is_data(row: Row) -> bool:
         return (
             len(row) == width
             and any(map(is_value, row))
-            and not any(_is_text(row[i]) for i in numeric)
+            and not any(_is_text(row[i]) for i in wordless)
         )
 
     fits = [i for i, row in body.items() if is_data(row)]
-    if not numeric or len(fits) < len(valued) / 2 - 2 or not fits:
+    if not numeric or not fits or len(fits) < sum(i >= fits[0] for i in body) / 2 - 2:
         return None
     start = fits[0]
     headed = separator != " " and any(i < start for i in body)
     if 2 * len(numeric) <= width and len(fits) < 5 and not headed:
         return None  # prose with a number in it
-    if len(fits) > 1 and body[start] == [*map(str, range(width))] and "." in lines[fits[1]]:
-        start = fits[1]  # the numbers that pandas heads unnamed columns with
+    if len(fits) > 1 and start == min(rows) and _is_numbering(body[start], body[fits[1]]):
+        start = fits[1]
     above = {i: _names(lines[i], separator) for i in rows if i < start}
     used = max(i + 1 for row in late for i, cell in enumerate(row) if cell)  # rows may end in ","
-    at, names = _header(above, range(used, width + 1), lines)
+    if columns:
+        fault = f"columns has {len(columns)} names, but the rows have {used} cells"
+        require(used <= len(columns) <= width, fault)
+    at, names = ([], columns) if columns else _header(above, range(used, width + 1), lines)
+    spare = list(filter(None, names[width:]))
+    fault = f"the header has {len(names)} words, but the rows have {width} cells; {CURE}"
+    require(not spare or separator != " ", fault)
     unique: list[str] = []
     for i, name in enumerate([*names, *[""] * width][:width]):
         unique.append(numbered(name or f"column_{i}", unique))
     preamble = [lines[i].strip() for i in above if i not in at]
-    return Dialect(separator, unique, start, lines[at[0]] if at else None, preamble)
+    return Dialect(separator, unique, start, lines[at[0]] if at else None, preamble, spare)
 
 
 def cells(line: str, separator: str) -> Row:
@@ -105,10 +121,23 @@ def _is_text(cell: str) -> bool:
     return bool(cell) and not is_value(cell) and cell.lower() not in MISSING
 
 
-def _fit(rows: list[Row]) -> tuple[int, int]:
-    """The right separator leaves most digits in cells that are values, and rows of one width."""
-    digits = sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if is_value(cell))
-    return digits, max(Counter(map(len, rows)).values(), default=0)
+def _is_numbering(row: Row, below: Row) -> bool:
+    """Whether a row is the 0, 1, 2... that pandas heads unnamed columns with."""
+    if not row[0]:
+        return row[1:] == [*map(str, range(len(row) - 1))] and below[0] == "0"
+    unlike = len(row) > 4 or (len(row) > 2 and "." in "".join(below))
+    return unlike and row == [*map(str, range(len(row)))]
+
+
+def _fit(lines: list[str], separator: str) -> tuple[int, int, bool]:
+    """The right separator leaves most digits in values, and rows that the header has names for."""
+    rows = [cells(line, separator) for line in lines[len(lines) // 2 :][-30:]]
+    values = [list(filter(is_value, row)) for row in rows]
+    digits = sum(sum(map(str.isdigit, cell)) for row in values for cell in row if ":" not in cell)
+    widths = Counter(len(row) for row, found in zip(rows, values, strict=True) if found)
+    width, count = (widths.most_common(1) or [(0, 0)])[0]
+    header = list(takewhile(re.compile(r"[^\W\d]").search, lines))[-1:]
+    return digits, count, all(len(cells(line, separator)) >= width for line in header)
 
 
 def _names(line: str, separator: str) -> Row:
@@ -131,12 +160,13 @@ def _header(above: dict[int, Row], widths: range, lines: list[str]) -> tuple[lis
             pairs = zip(above[earlier], (unit.strip("[]()-") for unit in row), strict=True)
             return [earlier, i], [f"{name} ({unit})" if unit else name for name, unit in pairs]
         filled = [place for place, cell in enumerate(row) if cell]
-        if len(row) >= widths.start and filled[-1] < widths[-1] and 2 * len(filled) >= widths.start:
+        longest = filled[-1] < widths[-1] or (not commented and widths[-1] > 1)
+        if len(row) >= widths.start and longest and 2 * len(filled) >= widths.start:
             if not any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in row):
                 return [i], row
             require(commented, f"line {i + 1} is neither a header nor a row of numbers")
         require(
             commented or len(filled) < 2,
-            f"line {i + 1} has {len(row)} cells, but the rows below have {widths[-1]}",
+            f"line {i + 1} has {len(row)} cells, but the rows below have {widths[-1]}; {CURE}",
         )
     return [], []

@@ -10,12 +10,17 @@ from typing import Any
 import h5py
 import numpy as np
 
+from vtdata.errors import InputError, require
 from vtdata.importers.arrays import Rows, add_rows, as_json, find_clocks, is_pickle
+from vtdata.importers.naming import guess_kind
 from vtdata.importers.options import Options
 from vtdata.importers.sources import PICKLED, find, natural, reading
 from vtdata.importers.take import Notes, Take
 
-EPISODE = re.compile(r"(demo|traj|trajectory|episode|ep|trial|rollout|run)?[_\- ]?\d+", re.I)
+EPISODE = re.compile(r"(demo|traj|trajectory|episode|ep|trial|rollout|run)[_\- ]?\d.*|\d+", re.I)
+PARENTS = ("data", "episodes", "demos", "trajectories", "trials")
+HIDDEN = ("states", "initial_state", "env_states", "datagen_info", "info", "infos")
+OBSERVED = ("obs", "observation", "observations")
 RATES = ("control_freq", "control_frequency", "fps", "frame_rate", "frequency", "rate", "hz")
 ALOHA_RATE = 50
 
@@ -28,11 +33,10 @@ def read(source: Path, options: Options, notes: Notes) -> Iterator[Take]:
 
 def _episodes(path: Path, file: h5py.File, options: Options, notes: Notes) -> Iterator[Take]:
     top = _members(file, notes)
-    parent = top["data"] if isinstance(top.get("data"), h5py.Group) else file
+    inner = next((x for x in PARENTS if isinstance(top.get(x), h5py.Group)), None)
+    parent = top[inner] if inner else file
     members = _members(parent, notes)
-    groups = {
-        n: x for n, x in members.items() if isinstance(x, h5py.Group) and EPISODE.fullmatch(n)
-    }
+    groups = {name: x for name, x in members.items() if _is_episode(name, x)}
     shared = _attributes(file, notes) | _attributes(parent, notes)
     if not groups:
         yield _episode(str(path), file, shared, options, notes)
@@ -41,7 +45,7 @@ def _episodes(path: Path, file: h5py.File, options: Options, notes: Notes) -> It
     notes.about[path.name] = shared
     masks = _members(top["mask"], notes) if isinstance(top.get("mask"), h5py.Group) else {}
     listed = {name: set(as_json(x[()])) for name, x in masks.items() if getattr(x, "ndim", 0) == 1}
-    for name in {*members, *top} - {*groups, "data", "mask"}:
+    for name in sorted({*members, *top} - {*groups, inner or "", "mask"}):
         notes.leave_out(name, "it belongs to no episode")
     steps = 0
     for name, group in groups.items():
@@ -52,6 +56,13 @@ def _episodes(path: Path, file: h5py.File, options: Options, notes: Notes) -> It
         yield take
     if steps and shared.get("total", steps) != steps:
         notes.remark(path.name, f"it claims {shared['total']} steps, but holds {steps}")
+
+
+def _is_episode(name: str, member: Any) -> bool:
+    """By its name, or else by its holding actions and what they were taken in."""
+    held = set(member) if isinstance(member, h5py.Group) else set()
+    whole = held & {"action", "actions"} and held & {*OBSERVED, "states"}
+    return isinstance(member, h5py.Group) and bool(whole or EPISODE.fullmatch(name))
 
 
 def _episode(
@@ -68,15 +79,25 @@ def _episode(
             add_rows(take, name, Rows(array), (0, len(array)), notes, bgr=aloha)
         elif array.shape == ():
             take.info |= _kept({name: array[()]}, notes)
-    observed = any(name.startswith("obs/") for name in arrays)
-    for name, signal in take.signals.items():
-        privileged = name.split("/")[0] in ("states", "initial_state", "env_states") and observed
-        if privileged or name == "compress_len":
+    # Beside the observations lies what only a simulator knows, or what was worked out later.
+    observed = {name for name in take.signals if name.split("/")[0] in OBSERVED}
+    for name in take.signals.keys() - observed if observed else ():
+        signal, top = take.signals[name], name.split("/")[0]
+        if isinstance(signal.values, np.ndarray) and (
+            top in HIDDEN or guess_kind(name, signal.values.shape[1:]) == "state"
+        ):
             signal.kind = "other"
+    for name in take.signals.keys() & {"episode_ends", "meta/episode_ends", "episode_index"}:
+        if len(np.unique(take.signals[name].values)) > 1:  # type: ignore[call-overload]
+            raise InputError(f"its {name} tells of several episodes; give each a group or a file")
     if aloha and "compress_len" in take.signals:
         del take.signals["compress_len"]
         notes.leave_out("compress_len", "the frames keep their own lengths")
     find_clocks(take, options)
+    require(
+        bool(take.clocks or not options.time or not take.signals),
+        f"it has no times called {options.time}",
+    )
     take.rate = _rate(take.info) or _rate(shared)
     if aloha and not (take.rate or take.clocks or options.rate):
         take.rate = ALOHA_RATE

@@ -19,7 +19,7 @@ from vtdata.frames import Frames
 from vtdata.importers.clocks import nanoseconds
 from vtdata.importers.options import Options
 from vtdata.importers.parquet import add_column
-from vtdata.importers.sources import reading, walk, within
+from vtdata.importers.sources import entries, reading, walk, within
 from vtdata.importers.take import Notes, Signal, Take
 from vtdata.importers.videos import video_signal
 from vtdata.video import cut_video
@@ -57,10 +57,18 @@ def read(source: Path, options: Options, notes: Notes) -> Iterator[Take]:
         extra = {key: x for key, x in own.items() if "/" not in key and "_index" not in key}
         take.info |= extra | {"length": len(rows), "tasks": own.get("tasks") or named}
         take.rate = info.get("fps")
-        take.signals |= cameras.of(number, own)
+        for key, signal in cameras.of(number, own).items():
+            take.signals[key] = signal
+            if len(signal.values) != len(rows):
+                counts = f"{len(signal.values)} frames for {len(rows)} rows"
+                notes.remark(key, f"episode {number} has {counts}")
         yield take
 
     cameras.report(len(found))
+    for path in entries(source / "videos") if (source / "videos").is_dir() else ():
+        for folder in entries(path) if path.name.startswith("chunk-") else [path]:
+            if folder.name not in features:
+                notes.leave_out(folder.name, "it is in videos/, but not in meta/info.json")
     for number in described.keys() - found.keys():
         notes.leave_out(f"episode {number}", "it is listed, but has no rows in data/")
     for total, actual in (("total_episodes", len(found)), ("total_frames", sum(found.values()))):
@@ -75,6 +83,10 @@ def _episode(
     for name in rows.column_names:
         if features.get(name, {}).get("dtype") != "video":
             add_column(take, name, rows[name].combine_chunks(), source, notes)
+    for name, feature in features.items():
+        if name not in rows.column_names and feature.get("dtype") != "video":
+            notes.leave_out(name, f"it is declared, but is no column of {Path(origin).name}")
+    require(options.time in (None, *take.signals), f"it has no column {options.time}")
     for name, signal in take.signals.items():
         names = features.get(name, {}).get("names")
         while isinstance(names, dict | list) and len(names) == 1:  # such as {"motors": [...]}

@@ -21,6 +21,7 @@ CODES = {
     **{"uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q"},
 }
 HEADER, JOINTS = "std_msgs/msg/Header", "sensor_msgs/msg/JointState"
+CLOUD = "sensor_msgs/msg/PointCloud2"
 MOST_ITEMS = 64  # of a list of messages, each of which becomes streams of its own
 
 
@@ -41,6 +42,7 @@ class Collector:
         self._texts: dict[str, list[str | None]] = {}
         self._lists: dict[str, str] = {}
         self._spool = Spool(jpeg) if kind in IMAGE_TYPES else None
+        self._lost = 0
         self._children: dict[str, Collector] = {}
         self._refused: dict[str, str] = {}
         self._stamped = ("header", (Nodetype.NAME, HEADER)) in types.fielddefs[kind][1]
@@ -72,6 +74,15 @@ class Collector:
         return None
 
     def family(self) -> Iterator["Collector"]:
+        if self._kind == JOINTS and self._children:
+            # The most joints get the topic's name, whoever happened to publish first.
+            publishers, topic = [self, *self._children.values()], self.name
+            publishers.sort(key=lambda x: (-len(x._joints or ()), sorted(x._joints or ())))
+            for publisher in publishers:
+                publisher.name = f"{topic}/{'+'.join(sorted(publisher._joints or ()))}"
+            publishers[0].name = topic
+            yield from publishers
+            return
         yield self
         for child in self._children.values():
             yield from child.family()
@@ -100,7 +111,8 @@ class Collector:
                 take.info.setdefault("text_times", {})[self._path(field)] = times.tolist()
         for field, signal in signals.items():
             redundant = field == "data" or self.name.endswith(f"/{field}")
-            take.signals[self.name if redundant else self._path(field)] = signal
+            signal.kind = "other" if self._kind == CLOUD else None  # its points are packed bytes
+            take.add(self.name if redundant else self._path(field), signal)
         return bool(signals)
 
     def _path(self, field: str) -> str:
@@ -143,14 +155,12 @@ class Collector:
 
     def _add_picture(self, message: Any, logged: int, stamp: int) -> None:
         assert self._spool is not None
-        frame = picture(message)
-        if isinstance(frame, str):
-            self._refused[""] = frame
-            return
         try:
-            self._spool.add(frame)
+            self._spool.add(picture(message))
         except InputError as error:
-            raise InputError(f"{self.name}, message {len(self.logged)}: {error}") from None
+            self._lost += 1
+            self._refused[""] = f"{self._lost} of its frames, as {error}"
+            return
         self.logged.append(logged)
         self.stamps.append(stamp)
 

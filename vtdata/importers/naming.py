@@ -9,9 +9,15 @@ from vtdata.schema import RESERVED, Kind
 
 LONGEST = 80  # so that a tar member's name needs no extended header
 TOUCH = {"tactile", "touch", "taxel", "taxels", "gel", "gelsight", "digit", "mctac", "xela"}
-BOOKKEEPING = {"index", "idx", "id", "seq", "count", "counter", "frame", "step", "episode"}
-BOOKKEEPING |= {"t", "time", "times", "timestamp", "timestamps", "stamp", "covariance"}
+TOUCH |= {"biotac", "uskin", "gelslim", "tactip"}
+BOOKKEEPING = {"index", "idx", "id", "seq", "sequence", "count", "counter", "frame", "step"}
+BOOKKEEPING |= {"t", "time", "times", "timestamp", "timestamps", "timestep", "stamp", "covariance"}
+BOOKKEEPING |= {"episode", "trial"}
+# What is known only afterwards, or only to a simulator, and so must not be observed.
+HINDSIGHT = {"next", "future", "label", "labels", "annotation", "gt", "truth", "groundtruth"}
+HINDSIGHT |= {"privileged", "gazebo"}
 ENDS = {"done", "dones", "terminated", "terminal", "terminals", "truncated", "timeouts", "success"}
+ENDS |= {"fail", "terminations", "truncations"}
 
 
 def words(name: str) -> list[str]:
@@ -19,6 +25,11 @@ def words(name: str) -> list[str]:
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     plain = "".join(f" u{ord(c):x} " if c.isalpha() and not c.isascii() else c for c in plain)
     return re.findall(r"[a-z0-9]+", plain.lower())
+
+
+def terms(name: str) -> list[str]:
+    """The words, also those of `camelCase`."""
+    return words(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name))
 
 
 def stream_name(name: str, taken: Container[str]) -> str:
@@ -34,11 +45,11 @@ def numbered(name: str, taken: Container[str]) -> str:
 
 def guess_kind(name: str, shape: tuple[int, ...] | None) -> Kind:
     """For readings of a shape, which is None for pictures."""
-    parts = words(name) or [""]
-    bare = {part.rstrip("0123456789") for part in parts}
+    parts = terms(name) or [""]
+    bare = {part.rstrip("0123456789") for part in (*parts, *words(name))}
     observed = parts[0] in ("obs", "observation", "observations")
     single = shape in ((), (1,))
-    if parts[0] == "next" and not single:  # the future, which a policy must not observe
+    if bare & HINDSIGHT and not single:
         return "other"
     if shape is None:
         return "touch" if bare & TOUCH else "image"
@@ -46,7 +57,7 @@ def guess_kind(name: str, shape: tuple[int, ...] | None) -> Kind:
         return "reward"
     if single and parts[-1] in ENDS:
         return "flag"
-    if parts[0] in ("next", "annotation") or parts[-1] in BOOKKEEPING:
+    if bare & HINDSIGHT or parts[-1] in BOOKKEEPING:
         return "other"
     if not observed and bare & {"action", "actions", "cmd", "command", "commands"}:
         return "action"

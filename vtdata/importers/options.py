@@ -25,6 +25,9 @@ class Options:
         rates: Readings a second of single streams that have no times.
         time: The column or array that holds the times. For a bag, `header` or `log`.
         time_unit: What the times count, if neither their name nor their size says so.
+        time_format: How a table writes its times as text, as in `%d/%m/%Y %H:%M:%S.%f`.
+        columns: The names of a table's columns, in place of any header.
+        episode: The column that numbers the episodes within a table.
         decimal: The decimal mark of tables.
         layout: What an episode is in a folder of tables: a `file`, a `folder`, or `all` of it.
         jpeg: Store raw and losslessly compressed 8-bit frames as JPEG of this quality.
@@ -40,6 +43,9 @@ class Options:
     rates: dict[str, float] = field(default_factory=dict)
     time: str | None = None
     time_unit: TimeUnit | None = None
+    time_format: str | None = None
+    columns: list[str] | None = None
+    episode: str | None = None
     decimal: Literal[".", ","] | None = None
     layout: Literal["file", "folder", "all"] | None = None
     jpeg: int | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vtdata.errors import require
+from vtdata.errors import InputError, require
 from vtdata.stills import is_image_file
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -15,14 +15,14 @@ PACKED = ("yuv422", "yuv422_yuy2", "uyvy", "yuyv")  # kept as they are: two valu
 DEPTH_HEADER = 12  # bytes before the PNG file in `compressedDepth`
 
 
-def picture(message: Any) -> np.ndarray | bytes | str:
-    """Pixels with red first, or an image file, or else the reason why there is neither."""
-    if not len(message.data):
-        return "messages with no pixels are left out"
+def picture(message: Any) -> np.ndarray | bytes:
+    """Pixels with red first, or an image file."""
+    require(len(message.data) > 0, "a message has no pixels")
     if hasattr(message, "format"):
         skip = DEPTH_HEADER if re.match("(16UC1|mono16); *compressedDepth", message.format) else 0
         content = message.data[skip:].tobytes()
-        return content if is_image_file(content) else f"its format {message.format!r} is not read"
+        require(is_image_file(content), f"the format {message.format!r} is not read")
+        return content
 
     encoding = message.encoding
     if found := COLOURS.fullmatch(encoding):
@@ -34,7 +34,7 @@ def picture(message: Any) -> np.ndarray | bytes | str:
     elif encoding in PACKED:
         channels, code = 2, "u1"
     else:
-        return f"its encoding {encoding!r} is not read"
+        raise InputError(f"the encoding {encoding!r} is not read")
     dtype = np.dtype((">" if message.is_bigendian else "<") + code)
     shape, used = (
         (message.height, message.width, channels),

@@ -3,15 +3,24 @@
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import apsw
 import numpy as np
-from rosbags.highlevel import AnyReader, AnyReaderError
-from rosbags.rosbag1 import ReaderError as Ros1Error
-from rosbags.rosbag2 import ReaderError as Ros2Error
-from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags import rosbag1, rosbag2
+from rosbags.interfaces import Connection
+from rosbags.serde import SerdeError
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
+from rosbags.typesys.store import Typestore
 
 from vtdata.errors import blaming, require
 from vtdata.importers.clocks import runs_backwards
@@ -21,9 +30,18 @@ from vtdata.importers.sources import entries, pass_over, reading, walk
 from vtdata.importers.take import Notes, Signal, Take
 
 SUFFIXES = (".bag", ".db3", ".mcap")
-FAULTS = (AnyReaderError, Ros1Error, Ros2Error, TypesysError, apsw.Error, struct.error, OSError)
+# The readers let through whatever a damaged file makes their parsers and unpackers raise.
+FAULTS: tuple[type[Exception], ...] = (
+    rosbag1.ReaderError,
+    rosbag2.ReaderError,
+    TypesysError,
+    apsw.Error,
+    struct.error,
+    OSError,
+)
+FAULTS += (KeyError, ValueError, AssertionError, RuntimeError, EOFError, OverflowError)
 HOUSEKEEPING = re.compile(
-    r"/(rosout|parameter_events|diagnostics|clock|tf_static|events/)|.*/(camera_info|header\.|layout)"
+    r"/?(rosout|parameter_events|diagnostics|clock|tf_static|events/)|.*/(camera_info|header\.|layout)"
 )
 SAME_CLOCK = 10**9  # how far a header's time may lie from the others', in nanoseconds
 
@@ -66,18 +84,40 @@ def _bags(source: Path, notes: Notes) -> Iterator[list[Path]]:
             pass_over(path.name, notes)
 
 
+def _types(connections: list[Connection], definitions: list[Path], ros1: bool) -> Typestore:
+    """The usual types, then those of `.msg` files, which old ROS 2 bags need, then the bag's."""
+    known: dict[str, Any] = dict(
+        get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST).fielddefs
+    )
+    for path in definitions:
+        with blaming(path, TypesysError, ValueError):
+            kind = f"{path.parent.parent.name}/msg/{path.stem}"
+            known |= get_types_from_msg(path.read_text("utf-8-sig"), kind)
+    for kind, text in {x.msgtype: x.msgdef.data for x in connections}.items():
+        with suppress(TypesysError):  # as for a service's events; only its topic is left out
+            if re.search(r"^module \w+", text, re.MULTILINE):
+                for part in filter(None, re.split(r"={80}\nIDL: .*\n", text)):
+                    known |= get_types_from_idl(part)
+            elif text.strip():
+                known |= get_types_from_msg(text, kind)
+    types = get_typestore(Stores.EMPTY)
+    types.register(known)
+    return types
+
+
 def _collect(
     files: list[Path], definitions: list[Path], options: Options, notes: Notes
 ) -> list[Collector]:
-    with AnyReader(files, default_typestore=get_typestore(Stores.LATEST)) as reader:
-        types = reader.typestore
-        for path in definitions:  # old ROS 2 bags do not hold their own
-            kind = f"{path.parent.parent.name}/msg/{path.stem}"
-            if kind not in types.fielddefs:
-                types.register(get_types_from_msg(path.read_text("utf-8-sig"), kind))
+    ros1 = files[0].suffix == ".bag" and files[0].is_file()
+    opened: Any = rosbag1.Reader if ros1 else rosbag2.Reader
+    with ExitStack() as stack:
+        readers = [stack.enter_context(opened(path)) for path in files]
+        connections = [x for reader in readers for x in reader.connections]
+        types = _types(connections, definitions, ros1)
+        unpack = types.deserialize_ros1 if ros1 else types.deserialize_cdr
         topics: dict[tuple[str, str], Collector] = {}
-        wanted = {}
-        for connection in sorted(reader.connections, key=lambda x: x.topic):
+        wanted, begun = {}, set[Collector]()
+        for connection in sorted(connections, key=lambda x: x.topic):
             topic, kind = key = connection.topic, connection.msgtype
             try:
                 types.get_msgdef(kind)
@@ -90,15 +130,20 @@ def _collect(
                 name = f"{topic}/{kind.rpartition('/')[2]}" if taken else topic
                 topics[key] = Collector(name, kind, types, options.jpeg)
             wanted[id(connection)] = topics[key]
-        for connection, logged, raw in reader.messages():
+        for connection, logged, raw in chain.from_iterable(x.messages() for x in readers):
             if collector := wanted.get(id(connection)):
                 try:
-                    message = reader.deserialize(raw, connection.msgtype)
-                except (AnyReaderError, struct.error, ValueError, AssertionError) as error:
-                    raise AnyReaderError(f"a message of {connection.topic}: {error}") from None
+                    message = unpack(raw, connection.msgtype)
+                except (SerdeError, struct.error, ValueError, AssertionError) as error:
+                    require(collector not in begun, f"a message of {connection.topic}: {error}")
+                    # A type may have changed since, as that of `/rosout` has.
+                    notes.leave_out(collector.name, f"its messages do not fit their type: {error}")
+                    del wanted[id(connection)]
+                    continue
                 collector.add(message, logged)
+                begun.add(collector)
     for collector in topics.values():
-        if not collector.logged:
+        if collector not in begun:
             notes.leave_out(collector.name, "it has no messages")
     return [member for collector in topics.values() for member in collector.family()]
 
@@ -110,19 +155,23 @@ def _episode(origin: str, collectors: list[Collector], options: Options, notes: 
     stamps = {x: np.array(x.stamps, np.int64) for x in collectors}
     sound = [x for x in collectors if x.logged and stamps[x].all() and _advances(stamps[x])]
     delays = {x: np.median(logged[x] - stamps[x]) for x in sound}
-    others = (
-        x for x in collectors if x.logged and x not in delays and not HOUSEKEEPING.match(x.name)
-    )
-    usual = sorted(delays.values())[len(delays) // 2] if delays and not any(others) else 0
+    # If every sensor's headers lie as far from the bag's clock, theirs is the one in use.
+    sensors = [
+        delays.get(x, np.inf) for x in collectors if x.logged and not HOUSEKEEPING.match(x.name)
+    ]
+    usual = min(sensors, default=np.inf)
+    usual = int(usual) if max(sensors, default=0) < usual + SAME_CLOCK < np.inf else 0
     for collector in collectors:
         agrees = abs(delays.get(collector, np.inf) - usual) < SAME_CLOCK
         stamped = bool(stamps[collector].any())
         by_header = stamped and (options.time == "header" or (agrees and options.time is None))
         times, spare = (stamps, logged) if by_header else (logged, stamps)
-        if collector.give(take, times[collector], notes):
+        offset = 0 if by_header or options.time or abs(usual) < SAME_CLOCK else usual
+        clock = times[collector] - offset
+        if collector.give(take, clock, notes):
             if stamped:
                 name = f"{collector.name}/{'log_time' if by_header else 'header_stamp'}"
-                take.signals[name] = Signal(spare[collector], times[collector], kind="other")
+                take.add(name, Signal(spare[collector], clock, kind="other"))
             if stamped and not by_header and not options.time:
                 notes.remark(collector.name, "its headers' times do not fit, so the bag's are used")
         elif any(name.startswith(collector.name) for name in take.info.get("text", ())):

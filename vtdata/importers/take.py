@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vtdata.frames import Frames
+from vtdata.importers.naming import numbered
 from vtdata.schema import Kind
 
 
@@ -60,6 +61,10 @@ class Take:
     info: dict[str, Any] = field(default_factory=dict)
     clocks: dict[str, np.ndarray] = field(default_factory=dict)
     rate: float | None = None
+
+    def add(self, name: str, signal: Signal) -> None:
+        """Add a signal, beside any that has its name."""
+        self.signals[numbered(name, self.signals)] = signal
 
     def add_text(self, name: str, texts: Sequence[str | None]) -> None:
         """Keep text that goes with readings: once if it is constant, and else each reading's."""

@@ -84,10 +84,18 @@ def _episodes(buffer: _Buffer, options: Options, notes: Notes) -> Iterator[Take]
     ends = [0, *arrays.pop(ENDS).read(0, described[ENDS]["shape"][0] or 1).astype(int).tolist()]
     require(ends == sorted(ends), f"{ENDS} does not rise")
 
-    for name in [x for x in [*arrays, *stills] if not x.startswith("meta/")]:
-        count = described[name]["shape"][0] if described[name]["shape"] else 0
+    counts = {
+        name: (described[name]["shape"] or [0])[0]
+        for name in [*arrays, *stills]
+        if not name.startswith("meta/")
+    }
+    for name, count in counts.items():
         require(count >= ends[-1], f"{name} has {count} rows, but {ENDS} reaches {ends[-1]}")
-        if count > ends[-1]:
+        # A recording that is cut off may leave one more episode in some arrays.
+        if count >= 1.5 * min(counts.values()) > 0:
+            del (arrays if name in arrays else stills)[name]
+            notes.leave_out(name, f"its {count} rows are not one for each of {ends[-1]} steps")
+        elif count > ends[-1]:
             notes.leave_out(f"the last {count - ends[-1]} rows of {name}", "no episode holds them")
     labels = {name: arrays.pop(name) for name in list(arrays) if name.startswith("meta/")}
     values = {name[5:]: as_json(x.read(0, x.shape[0] or 1)) for name, x in labels.items()}
@@ -107,7 +115,7 @@ def _episodes(buffer: _Buffer, options: Options, notes: Notes) -> Iterator[Take]
         for path in entries(cameras) if cameras.is_dir() and take.signals else ():
             if path.suffix.lower() in video.SUFFIXES:
                 name = f"camera_{path.stem}" if path.stem.isdigit() else path.stem
-                take.signals[name] = video_signal(path)
+                take.add(name, video_signal(path))
         yield take
 
 

@@ -108,6 +108,34 @@ def test_each_array_takes_the_times_beside_it(tmp_path, imported):
     assert dataset.schema["intrinsics"].kind == "other"
 
 
+@pytest.mark.parametrize("names", [("episodes/0", "episodes/1"), ("data/cup", "data/demo_1_retry")])
+def test_episodes_of_any_name_observe_only_their_observations(tmp_path, imported, names):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for name in names:
+            for key in ("actions", "obs/q", "wrench", "object_pose", "datagen_info/target_force"):
+                file[f"{name}/{key}"] = ACTIONS
+    dataset = imported("hdf5", tmp_path / "a.h5")
+    assert (len(dataset), list(dataset.schema.sensors)) == (2, ["obs_q", "wrench"])
+
+
+def test_the_rate_of_steps_is_not_that_of_a_faster_array(tmp_path, imported):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["action"], file["wrench"], file.attrs["fps"] = ACTIONS, np.ones((70, 6)), 10
+        file["robot_time"] = 1_700_000_000_000 + 100 * np.arange(7)
+    dataset = imported("hdf5", tmp_path / "a.h5")
+    assert dataset[0].times("action")[1] == 1_700_000_000_100_000_000
+    assert "rates.wrench=HZ" in dataset.provenance["remarks"]["wrench"]
+    with pytest.raises(InputError, match="no times called clock"):
+        imported("hdf5", tmp_path / "a.h5", time="clock")
+
+
+def test_episodes_laid_end_to_end_are_not_taken_for_one(tmp_path, imported):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["action"], file["episode_ends"] = ACTIONS, [3, 7]
+    with pytest.raises(InputError, match="several episodes"):
+        imported("hdf5", tmp_path / "a.h5")
+
+
 def test_a_cut_hdf5_file_is_named(tmp_path, imported):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["action"] = FRAMES
@@ -173,6 +201,12 @@ def test_a_pickle_codec_is_never_run_and_image_chunks_stay_encoded(tmp_path, imp
     assert not (tmp_path / "exploded").exists()
     assert dataset.encodings == {"img": "image"}
     assert np.array_equal(dataset[1]["img"], FRAMES[3:])
+
+
+def test_a_faster_array_is_not_cut_at_the_ends_of_steps(tmp_path, imported):
+    dataset = imported("zarr", replay_buffer(tmp_path / "a.zarr", wrench=np.ones((21, 6))))
+    assert list(dataset.schema) == ["action"]
+    assert "21 rows" in dataset.provenance["left_out"]["data/wrench"]
 
 
 def test_faults_of_a_replay_buffer_are_named(tmp_path, imported):

@@ -87,6 +87,16 @@ def test_version_3_is_cut_between_key_frames_without_recoding(
     assert np.array_equal(np.concatenate(cut), frames)
 
 
+def test_what_the_description_and_the_files_disagree_on_is_listed(tmp_path, imported, film):
+    describe(tmp_path / "in", "v2.1", "videos/chunk-000/{video_key}/{episode_index}.mp4")
+    write(tmp_path / "in/data/episode_0.parquet", {"timestamp": [0, 0.1], "q": [1, 2]})
+    for camera in (CAMERA, "gel"):
+        film(tmp_path / f"in/videos/chunk-000/{camera}/0.mp4", 5)
+    notes = imported("lerobot", tmp_path / "in").provenance
+    assert list(notes["left_out"]) == ["action", "gel"]
+    assert notes["remarks"][CAMERA] == "episode 0 has 5 frames for 2 rows"
+
+
 def test_a_video_path_cannot_lead_out_of_the_dataset(tmp_path, imported, film):
     film(tmp_path / "private.mp4", 4)
     describe(tmp_path / "in", "v2.0", "../private.mp4")

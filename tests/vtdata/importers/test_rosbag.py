@@ -108,3 +108,41 @@ def test_a_type_that_an_old_bag_does_not_define_can_be_given(tmp_path, imported)
     (folder / "lab_msgs/msg").mkdir(parents=True)
     (folder / "lab_msgs/msg/Finger.msg").write_text(FINGER)
     assert "finger_serial" in imported("rosbag", folder).schema
+
+
+def test_joints_are_named_alike_whoever_publishes_first(tmp_path, imported):
+    (tmp_path / "in").mkdir()
+    for number, order in enumerate([(["a", "b"], ["grip"]), (["grip"], ["b", "a"])]):
+        bag = Bag(tmp_path / f"in/{number}", "bag")
+        for names in order:
+            angles = np.array([len(x) + (x == "b") for x in names], float)
+            bag.add("/joints", "sensor_msgs/JointState", START, START, names, *[angles] * 3)
+        bag.writer.close()
+    for episode in imported("rosbag", tmp_path / "in"):
+        assert episode["joints_position"].tolist() == [[1, 2]]
+        assert episode["joints_grip_position"].tolist() == [[4]]
+
+
+def test_sensors_whose_headers_disagree_share_the_bags_clock(tmp_path, imported):
+    bag = Bag(tmp_path / "demo", "bag")
+    for i in range(1, 4):
+        for topic, stamp in (("/left", START + i), ("/right", i)):
+            bag.add(topic, "geometry_msgs/WrenchStamped", stamp, START + i, bag.wrench(*range(6)))
+    bag.writer.close()
+    (episode,) = imported("rosbag", bag.path)
+    assert episode.times("left_wrench").tolist() == episode.times("right_wrench").tolist()
+
+
+def test_one_topic_or_frame_that_cannot_be_read_does_not_cost_the_bag(tmp_path, imported):
+    bag = Bag(tmp_path / "demo", "mcap")
+    for i, size in enumerate((90, 10, 90)):
+        pixels = PIXELS.ravel()[:size]
+        bag.add("/cam", "sensor_msgs/Image", START + i, START + i, 6, 5, "rgb8", 0, 15, pixels)
+    for topic, definition in (("/service", "int64 a\n---\nint64 b"), ("/changed", "float64[9] a")):
+        kind, digest = f"lab_msgs/msg{topic.title()}", "RIHS01_" + "0" * 64
+        connection = bag.writer.add_connection(topic, kind, msgdef=definition, rihs01=digest)
+        bag.writer.write(connection, START, b"\0\1\0\0" + bytes(8))
+    bag.writer.close()
+    dataset = imported("rosbag", bag.path)
+    assert dataset[0].times("cam").tolist() == [START, START + 2]
+    assert set(dataset.provenance["left_out"]) == {"/cam", "/service", "/changed"}

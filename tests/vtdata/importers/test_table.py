@@ -1,5 +1,6 @@
 import io
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -60,6 +61,11 @@ def log(header, *columns):
         CLEAN.replace("time,fx", "Time (s),Fx [N]").replace("-", "−"),
         CLEAN + "0.03,2.25,2",
         CLEAN + "End of log\n",
+        CLEAN + "\0" * 40,
+        CLEAN.replace("q1", "q1,Frequency = 100,Serial = FT1"),
+        "Channels,9,,,,,,,,\nX0,0,0,0,0,0,0,0,0,0\nX_Value," + CLEAN.replace("\n0", "\n,0"),
+        CLEAN.replace("time", "ElapsedTime"),
+        CLEAN.replace("time", "time_from_start"),
         CLEAN.replace("-3.0", "(3.0)").replace("-3.5", "3.5-"),
         "\n".join([f"{HEADER},note", *(f'{row},"two\nlines"' for row in ROWS)]),
     ],
@@ -85,6 +91,10 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, imported, co
         ("time,f\n0,1\n8,2\n16,3\n", "give time_unit"),
         ("time,f\n0.0,1\n,2\n0.2,3\n", "no time in row 2"),
         (log("time,f", [0, 0.3, 0.6, 0.9, 0, 0.3], range(6)), r"jumps back by 0.9 s at reading 5"),
+        ("time,f\n1500000000,1\n1500001000,2\n", "give time_unit"),
+        ("time,f\n31/01/2025 10:00:00.5,1\n", "'31/01/2025 10:00:00.5'.*give time_format"),
+        ("t,f\n0.0,1;\n0.1,2;\n", "line 2: '1;' in the column f"),
+        ("Time s Force N\n0.0 1.5\n0.1 2.5\n", "give columns="),
         ("just some words\n", "holds no numbers"),
         ("", r"trial\.csv is empty"),
         ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
@@ -110,6 +120,64 @@ def test_times_since_1970_keep_every_digit(tmp_path, imported, header, times):
     (episode,) = imported("table", save(tmp_path / "a.csv", log(f"{header},f", times, [1, 2])))
     assert list(episode) == ["f"]
     assert episode.times("f").tolist() == [1700000000123456789, 1700000000125456789]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("t,f\n0,1\n0.5,2\n1,3\n", {}),
+        ("Trial one\nt [ms],f\n0,1\n500,2\n1000,3\n", {}),
+        ("T,time,f\n25.0,0,1\n25.1,0.5,2\n25.2,1,3\n", {}),
+        ("stamp.sec,stamp.nanosec,t,f\n0,0,0,1\n0,0,0.5,2\n0,0,1,3\n", {}),
+        ("tv_sec,tv_usec,f\n7,0,1\n7,500000,2\n8,0,3\n", {}),
+        ("time,f\n0,1\n0,2\n0,3\n", {"rate": 2}),
+        ("f,time\n1,May 1 10:00:00\n2,May 1 10:00:00\n3,May 1 10:00:01\n", {"rate": 2}),
+        ("time,f\n9:59:500,1\n10:00:000,2\n10:00:500,3\n", {"time_format": "%M:%S:%f"}),
+        ("Time s Force N\n0 1\n0.5 2\n1 3\n", {"columns": ["t", "f"]}),
+        ("1700000000.0 1\n1700000000.5 2\n1700000001.0 3\n", {"streams": {"f": "column_1"}}),
+    ],
+)
+def test_the_clock_is_found_and_no_row_is_lost(tmp_path, imported, content, options):
+    (episode,) = imported("table", save(tmp_path / "a.csv", content), **options)
+    assert episode["f"].tolist() == [1, 2, 3]
+    assert np.diff(episode.times("f")).tolist() == [500_000_000] * 2
+
+
+def test_only_pandas_numbers_are_taken_for_a_header(tmp_path, imported):
+    (episode,) = imported("table", save(tmp_path / "a.csv", ",0,1\n0,5,6\n1,7,8\n"))
+    assert episode["values"].tolist() == [[5, 6], [7, 8]]
+    (episode,) = imported("table", save(tmp_path / "b.csv", "0\n0.5\n"))
+    assert episode["column_0"].tolist() == [0, 0.5]
+
+
+def test_doubtful_clocks_and_empty_columns_are_pointed_out(tmp_path, imported):
+    save(tmp_path / "in/force.csv", "time [s],f,g\n" + "5,1,\n" * 4 + "6,1,\n")
+    save(tmp_path / "in/pose.csv", log("time,p", [0.0, 0.1, 0.2], range(3)))
+    notes = imported("table", tmp_path / "in").provenance
+    assert "pose ends before force begins" in notes["remarks"]["clocks"]
+    assert "share their time" in notes["remarks"]["force"]
+    assert "force.csv, pose.csv make one episode" in notes["remarks"]["layout"]
+    assert list(notes["left_out"]) == ["g"]
+
+
+def test_a_time_unit_is_only_for_the_logs_that_do_not_say_theirs(tmp_path, imported):
+    save(tmp_path / "in/force.csv", "time,f\n0,1\n8,2\n")
+    save(tmp_path / "in/pose.csv", "time_us,p\n0,1\n8000,2\n")
+    (episode,) = imported("table", tmp_path / "in", time_unit="ms")
+    assert episode.times("force").tolist() == episode.times("pose").tolist() == [0, 8_000_000]
+
+
+def test_any_column_may_number_episodes_and_only_where_they_begin(tmp_path, imported):
+    source = save(tmp_path / "in/day1/a.csv", "grasp,f\n1,1\n,2\n2,3\n,4\n").parents[1]
+    dataset = imported("table", source, episode="grasp")
+    assert [episode["f"].tolist() for episode in dataset] == [[1, 2], [3, 4]]
+
+
+def test_what_is_known_only_afterwards_is_no_sensor(tmp_path, imported):
+    content = "leftTactile,q_next,gt_angle,slip_label,timestep\n1,2,3,4,5\n"
+    assert list(imported("table", save(tmp_path / "a.csv", content)).schema.sensors) == [
+        "lefttactile"
+    ]
 
 
 def test_repeated_times_stay_and_swapped_ones_are_sorted(tmp_path, imported):
@@ -228,6 +296,20 @@ def test_lossy_storage_must_be_asked_for(lab_folder, imported):
         (["run1/left_force", "run1/right_force", "run2/left_force", "run2/right_force"], 2),
         (["first/force", "first/pose", "second/force", "second/pose"], 2),
         (["force", "pose"], 1),
+        (
+            [
+                f"mat{i}/mat{i}_{j}_{x}"
+                for i in (1, 2)
+                for j in (1, 2, 10)
+                for x in ("force", "ur5")
+            ],
+            6,
+        ),
+        (["user1/trial_1_force", "user1/trial_2_force", "user2/trial_1_force"], 3),
+        ([f"run{i}/force_{j}" for i in (3, 4, 5) for j in (1, 2)], 3),
+        ([f"2025-01-31_12-{i}_{x}" for i in (15, 40) for x in ("force", "pose")], 2),
+        (["force/ep1", "force/ep2", "pose/ep1", "pose/ep2"], 2),
+        (["trial1_force", "trial2_force", "summary"], 2),
     ],
 )
 def test_episodes_are_told_from_sensors(tmp_path, imported, files, episodes):
@@ -239,6 +321,57 @@ def test_episodes_are_told_from_sensors(tmp_path, imported, files, episodes):
         "force" in name for name in files
     )
     assert all(dataset.counts(name).all() for name in dataset.schema.of_kind("wrench"))
+
+
+def test_files_of_one_name_do_not_replace_each_other(tmp_path, imported, film):
+    for name in ("good/a.csv", "bad/a.csv"):
+        save(tmp_path / "one" / name, CLEAN)
+    assert len(imported("table", tmp_path / "one", layout="file")) == 2
+
+    for name in ("cup", "jar"):
+        save(tmp_path / f"two/logs/{name}.csv", CLEAN)
+        film(tmp_path / f"two/front/{name}.mp4", 3)
+        film(tmp_path / f"two/wrist/{name}.mp4", 3)
+    assert list(imported("table", tmp_path / "two").schema) == ["front", "wrench", "q", "wrist"]
+
+    save(tmp_path / "three/force.csv", CLEAN)
+    save(tmp_path / "three/wrist.csv", "t,exposure\n0.0,1\n0.3,2\n0.4,3\n")
+    film(tmp_path / "three/wrist.mp4", 3)
+    (episode,) = imported("table", tmp_path / "three")
+    assert episode["wrist_csv"].tolist() == [1, 2, 3]
+    assert episode.times("wrist")[1] == 300_000_000
+
+
+@pytest.mark.parametrize(
+    ("names", "cameras"),
+    [
+        (["{}.png"], ["images"]),
+        (["frames/left_{}.png", "frames/right_{}.png"], ["frames_left", "frames_right"]),
+        (["cam0_{}.png", "cam1_{}.png"], ["cam0", "cam1"]),
+    ],
+)
+def test_cameras_may_share_a_folder_with_each_other_or_a_log(tmp_path, imported, names, cameras):
+    for trial in ("in/trial_5", "in/trial_6"):
+        save(tmp_path / trial / "log.csv", CLEAN)
+        for shade, name in enumerate(names):
+            for i in range(3):
+                Image.new("L", (4, 4), 10 * shade + i).save(
+                    save(tmp_path / trial / name.format(i + 9), "")
+                )
+    _, episode = imported("table", tmp_path / "in")
+    for shade, camera in enumerate(cameras):
+        assert episode[camera][:, 0, 0, 0].tolist() == [10 * shade + i for i in range(3)]
+
+
+def test_a_depth_video_keeps_its_16_bits(tmp_path, imported):
+    depths = np.arange(3 * 16 * 16, dtype=np.uint16).reshape(3, 16, 16) * 80
+    with av.open(tmp_path / "depth.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 10, width=16, height=16, pix_fmt="gray16le")
+        for depth in depths:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(depth, "gray16le")))
+        container.mux(stream.encode())
+    (episode,) = imported("table", tmp_path / "depth.mkv")
+    np.testing.assert_array_equal(episode["depth"], depths[..., None], strict=True)
 
 
 def test_options_on_the_command_line(tmp_path):
