@@ -43,16 +43,23 @@ def recordings(source: Path, options: Options, notes: Notes) -> list[Recording]:
     if not options.layout and (joined := [x for x in found if len(x.parts) > 1]):
         files = [str(path.relative_to(source)) for path in joined[0].parts.values()]
         listing = ", ".join(files[:6]) + (", ..." if files[6:] else "")
-        notes.remark("layout", f"{listing} make one episode; if not, give layout=file|folder|all")
-    # `trial_7/force_7.csv` and `trial_8/force_8.csv` are one stream.
-    uses = Counter(name for recording in found for name in recording.parts)
-    for recording in found if len(found) > 1 else ():
-        renamed = {
-            _unnumbered(name, recording.origin.name) if uses[name] == 1 else name: path
-            for name, path in recording.parts.items()
-        }
-        recording.parts = renamed if len(renamed) == len(recording.parts) else recording.parts
+        notes.remark(
+            "layout", f"{listing} make one episode; if not, give layout=file|prefix|folder|all"
+        )
+    # `trial_7/force_7.csv` and `trial_8/force_8.csv` are one stream, also with dates for numbers.
+    for plainer in (_unnumbered, _without_numbers) if len(found) > 1 else ():
+        uses = Counter(name for recording in found for name in recording.parts)
+        for recording in found:
+            renamed = {
+                plainer(name, recording.origin.name) if uses[name] == 1 else name: path
+                for name, path in recording.parts.items()
+            }
+            recording.parts = renamed if len(renamed) == len(recording.parts) else recording.parts
     return found
+
+
+def _without_numbers(name: str, episode: str) -> str:
+    return re.sub("[0-9]{2,}", "", _stem(name)) + name.removeprefix(_stem(name))
 
 
 def _unnumbered(name: str, episode: str) -> str:
@@ -117,6 +124,18 @@ def _by_stem(parts: Parts, logs: set[str]) -> dict[object, Parts]:
     return groups
 
 
+def _by_prefix(parts: Parts) -> dict[str, Parts]:
+    groups: dict[str, Parts] = defaultdict(dict)
+    for name, path in parts.items():
+        prefix, _, rest = name.rpartition("_")
+        groups[prefix][rest] = path
+    return groups
+
+
+def _names_episode(folder: str) -> bool:
+    return bool(EPISODE.search(folder) or not re.search("[a-zA-Z]", folder))
+
+
 def _stem(name: str) -> str:
     """Without the suffix, in which `.mp4` has a number."""
     return re.sub(r"\.[a-zA-Z]\w*$", "", name)
@@ -165,14 +184,14 @@ class _Finder:
         groups = _by_number(parts)
         loose = groups.pop((), {})
         own, inner = _split(parts)
-        if inner and not own and all(map(EPISODE.search, inner)):
+        is_one = _names_episode(folder)
+        if not own and all(map(EPISODE.search if is_one else _names_episode, inner)):
             return True
         logged = all(any(x in self._columns for x in group.values()) for group in groups.values())
         if len(groups) < 2 or not logged:
             return False
         if all(EPISODE.search(name) for name, x in parts.items() if x not in loose.values()):
             return True
-        is_one = EPISODE.search(folder) or not re.search("[a-zA-Z]", folder)
         return not is_one and (not loose or len(groups) > FEW)
 
     def _side_by_side(self, folder: Path, parts: Parts, layout: str | None) -> Iterator[Recording]:
@@ -182,13 +201,16 @@ class _Finder:
         by_stem = _by_stem(parts, {name for name, x in parts.items() if x in self._columns})
         by_number = _by_number(parts)
         loose = by_number.pop((), {})
-        patterns = {frozenset(group) for group in by_number.values()}
+        shared = Counter(name for group in by_number.values() for name in group)
+        repeats = max(shared.values(), default=0) > 1
         named = all(EPISODE.search(name) for name, x in parts.items() if x not in loose.values())
         each_logged = len(by_stem) == len(logs)
         groups: Iterable[Parts]
-        if layout == "file" or (each_logged and len(kinds) == 1):
+        if layout == "prefix":
+            groups = _by_prefix(parts).values()
+        elif layout == "file" or (each_logged and len(kinds) == 1):
             groups = by_stem.values()
-        elif len(patterns) < len(by_number) and (not loose or named or len(by_number) > FEW):
+        elif repeats and (not loose or named or len(by_number) > FEW):
             groups = by_number.values()
             for name in loose:
                 self._notes.leave_out(name, BESIDE)

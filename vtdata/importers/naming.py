@@ -64,4 +64,4 @@ def guess_kind(name: str, shape: tuple[int, ...] | None) -> Kind:
     if bare & TOUCH:
         return "touch"
     forces = bare & {"wrench", "wrenches", "force", "forces", "ft"} and "joint" not in bare
-    return "wrench" if forces else "state"
+    return "wrench" if forces or (parts, shape) == (["f"], (3,)) else "state"

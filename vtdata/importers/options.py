@@ -29,7 +29,8 @@ class Options:
         columns: The names of a table's columns, in place of any header.
         episode: The column that numbers the episodes within a table.
         decimal: The decimal mark of tables.
-        layout: What an episode is in a folder of tables: a `file`, a `folder`, or `all` of it.
+        layout: What an episode is in a folder of tables: a `file`, the files with one `prefix`
+            before their last `_`, a `folder`, or `all` of it.
         jpeg: Store raw and losslessly compressed 8-bit frames as JPEG of this quality.
     """
 
@@ -47,7 +48,7 @@ class Options:
     columns: list[str] | None = None
     episode: str | None = None
     decimal: Literal[".", ","] | None = None
-    layout: Literal["file", "folder", "all"] | None = None
+    layout: Literal["file", "prefix", "folder", "all"] | None = None
     jpeg: int | None = None
 
     def __post_init__(self) -> None:

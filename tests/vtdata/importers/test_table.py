@@ -310,6 +310,9 @@ def test_lossy_storage_must_be_asked_for(lab_folder, imported):
         ([f"2025-01-31_12-{i}_{x}" for i in (15, 40) for x in ("force", "pose")], 2),
         (["force/ep1", "force/ep2", "pose/ep1", "pose/ep2"], 2),
         (["trial1_force", "trial2_force", "summary"], 2),
+        (["trial1_force", "trial1_pose", "trial2_force"], 2),
+        (["grasp1/force_1215", "grasp1/pose_1216", "grasp2/force_1340", "grasp2/pose_1340"], 2),
+        (["day1/001/force", "day1/001/pose", "day2/002/force", "day2/003/force"], 3),
     ],
 )
 def test_episodes_are_told_from_sensors(tmp_path, imported, files, episodes):
@@ -321,6 +324,13 @@ def test_episodes_are_told_from_sensors(tmp_path, imported, files, episodes):
         "force" in name for name in files
     )
     assert all(dataset.counts(name).all() for name in dataset.schema.of_kind("wrench"))
+
+
+def test_episodes_may_be_told_by_a_prefix(tmp_path, imported):
+    for name in ("red_cup_left", "red_cup_right", "jar_left", "jar_right"):
+        save(tmp_path / f"in/{name}.csv", "t,f\n0.0,1\n0.1,2\n")
+    dataset = imported("table", tmp_path / "in", layout="prefix")
+    assert (len(dataset), list(dataset.schema)) == (2, ["left", "right"])
 
 
 def test_files_of_one_name_do_not_replace_each_other(tmp_path, imported, film):
