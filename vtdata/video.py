@@ -39,6 +39,7 @@ def read_video(content: Span) -> tuple[Frames, np.ndarray]:
         require(is_key.any(), "it has no key frame")
         keys = np.sort(pts[is_key == 1])
         shown = np.sort(pts[(hidden == 0) & (pts >= keys[0])])
+        require(len(shown) * stream.height * stream.width > 0, "it shows no frames")
         places = np.column_stack([shown, keys[keys.searchsorted(shown, "right") - 1]])
         channels, dtype = (1, np.uint16) if stream.pix_fmt in DEEP else (3, np.uint8)
         shape, tick = (stream.height, stream.width, channels), stream.time_base * 10**9

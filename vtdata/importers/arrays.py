@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vtdata.errors import blaming
 from vtdata.importers.clocks import is_counter, nanoseconds, rises, time_rank
 from vtdata.importers.options import Options
 from vtdata.importers.sources import PICKLED
@@ -29,7 +30,8 @@ class Rows:
     def blocks(self, start: int, stop: int) -> Iterator[np.ndarray]:
         for first in range(start - start % self._length, stop, self._length):
             if self._latest[0] != first:
-                self._latest = first, np.asarray(self._array[first : first + self._length])
+                with blaming("a chunk", Exception):  # every codec has an error of its own
+                    self._latest = first, np.asarray(self._array[first : first + self._length])
             yield self._latest[1][max(0, start - first) : stop - first]
 
     def read(self, start: int, stop: int) -> np.ndarray:

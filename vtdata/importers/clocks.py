@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from difflib import SequenceMatcher
 
 import numpy as np
 
@@ -21,6 +20,7 @@ SPELLINGS = {
 }
 UNITS = {word: unit for unit, spellings in SPELLINGS.items() for word in spellings.split()}
 TIME = re.compile(r"(time_?stamps?|stamps?|times?|date_?time|elapsed|t|ts)")
+CAMERA = re.compile(r"cam|im(?:a?g)|rgb|color|depth|video", re.IGNORECASE)
 JITTER = 0.25 * 10**9  # how late a reading may be logged, and still be sorted into place
 
 
@@ -93,12 +93,12 @@ def give_clocks(take: Take, given: float | None, notes: Notes) -> bool:
 
     for name, signal in untimed.items():
         count = len(signal.values)
-        if (clock := _nearest(signal, clocks, count)) is not None:
+        if (clock := _nearest(signal, clocks, count, notes)) is not None:
             signal.times = clock
         elif signal.elapsed is not None:
             signal.times = start + signal.elapsed
             notes.remark(name, "the video's own clock is used, from the episode's first reading")
-        elif (clock := _nearest(signal, clocks, count - 1)) is not None and len(clock) > 1:
+        elif (clock := _nearest(signal, clocks, count - 1, notes)) is not None and len(clock) > 1:
             signal.times = np.append(clock, clock[-1] + int(np.median(np.diff(clock))))  # T + 1
         elif count > 1 and "" in clocks and count == steps - 1:
             signal.times = clocks[""][:-1]
@@ -186,16 +186,20 @@ def _step_count(signals: list[Signal]) -> int:
     return max(counts, key=lambda count: (count > 1, counts[count]))
 
 
-def _nearest(signal: Signal, clocks: dict[str, np.ndarray], count: int) -> np.ndarray | None:
+def _nearest(
+    signal: Signal, clocks: dict[str, np.ndarray], count: int, notes: Notes
+) -> np.ndarray | None:
     """Of the clocks with that many readings, the one whose name is most like the signal's."""
-    own = set(words(signal.source))
+    own, pictured = set(words(signal.source)), not isinstance(signal.values, np.ndarray)
     fitting = [name for name, x in clocks.items() if len(x) == count]
 
-    def likeness(name: str) -> tuple[int, float]:
+    def likeness(name: str) -> tuple[int, bool]:
         theirs = {word for word in words(name) if not time_rank(word)}
-        shared = len(own & theirs) - len(theirs - own)
-        return shared, SequenceMatcher(None, name, signal.source).ratio()
+        return len(own & theirs) - len(theirs - own), pictured == bool(CAMERA.search(name))
 
-    if len(fitting) > 1:
-        return clocks[max(fitting, key=likeness)]
-    return clocks[fitting[0]] if fitting else None
+    if not fitting:
+        return None
+    best = max(fitting, key=likeness)
+    if likeness(best)[0] < 0 and any((clocks[x] != clocks[best]).any() for x in fitting):
+        notes.remark(signal.source, f"several clocks fit it, of which {best} is used")
+    return clocks[best]

@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 from vtdata.errors import require
 from vtdata.importers.naming import numbered
 
-SAMPLE = 300  # lines
+SAMPLE = 150  # lines
 COMMENT = r"[ \t]*(?:#(?!\d|N/A|[A-Z/0]+[!?])|%|//)"  # but not a spreadsheet's #DIV/0!
 UNSIGNED = r"(?:\d+(?:[.,]\d{3})*(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 NUMBER = rf"[-+−]?{UNSIGNED}|{UNSIGNED}-"
@@ -51,11 +51,13 @@ def sniff(lines: list[str], columns: list[str] | None = None) -> Dialect | None:
     rows = {i: row for i, row in rows.items() if any(row)}
     body = {i: row for i, row in rows.items() if not re.match(COMMENT, lines[i])}
     valued = [row for row in body.values() if any(map(is_value, row))]
-    if not valued:
-        return None
-    widths = Counter(map(len, valued))
+    keys = [found[1] for i in body if (found := re.match(r"\s*([^\W\d][\w ]*)[:=] ", lines[i]))]
+    if not valued or (len(set(keys)) > 1 and len(keys) > 0.8 * len(body)):
+        return None  # settings, as in `mass: 0.5`
+    widths = Counter(map(len, valued[-7:]))  # settings above a short table may outnumber its rows
     width = max(widths, key=lambda n: (widths[n], n))
-    late = [row for row in valued if len(row) == width][-max(1, widths[width] // 2) :]
+    late = [row for row in valued if len(row) == width]
+    late = late[len(late) // 2 :]
     numeric = [
         i
         for i, column in enumerate(zip(*late, strict=True))
@@ -164,7 +166,7 @@ def _header(above: dict[int, Row], widths: range, lines: list[str]) -> tuple[lis
         if len(row) >= widths.start and longest and 2 * len(filled) >= widths.start:
             if not any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in row):
                 return [i], row
-            require(commented, f"line {i + 1} is neither a header nor a row of numbers")
+            require(commented, f"line {i + 1} is neither a header nor a row of numbers; {CURE}")
         require(
             commented or len(filled) < 2,
             f"line {i + 1} has {len(row)} cells, but the rows below have {widths[-1]}; {CURE}",

@@ -132,6 +132,12 @@ def _by_prefix(parts: Parts) -> dict[str, Parts]:
     return groups
 
 
+def _are_named(parts: Parts, loose: Parts) -> bool:
+    """Whether all but the loose files are called `trial_1` or the like."""
+    others = set(loose.values())
+    return all(EPISODE.search(name) for name, path in parts.items() if path not in others)
+
+
 def _names_episode(folder: str) -> bool:
     return bool(EPISODE.search(folder) or not re.search("[a-zA-Z]", folder))
 
@@ -190,9 +196,7 @@ class _Finder:
         logged = all(any(x in self._columns for x in group.values()) for group in groups.values())
         if len(groups) < 2 or not logged:
             return False
-        if all(EPISODE.search(name) for name, x in parts.items() if x not in loose.values()):
-            return True
-        return not is_one and (not loose or len(groups) > FEW)
+        return _are_named(parts, loose) or (not is_one and (not loose or len(groups) > FEW))
 
     def _side_by_side(self, folder: Path, parts: Parts, layout: str | None) -> Iterator[Recording]:
         """Logs with the same columns are episodes. Unlike logs are sensors of one episode."""
@@ -203,14 +207,13 @@ class _Finder:
         loose = by_number.pop((), {})
         shared = Counter(name for group in by_number.values() for name in group)
         repeats = max(shared.values(), default=0) > 1
-        named = all(EPISODE.search(name) for name, x in parts.items() if x not in loose.values())
         each_logged = len(by_stem) == len(logs)
         groups: Iterable[Parts]
         if layout == "prefix":
             groups = _by_prefix(parts).values()
         elif layout == "file" or (each_logged and len(kinds) == 1):
             groups = by_stem.values()
-        elif repeats and (not loose or named or len(by_number) > FEW):
+        elif repeats and (not loose or _are_named(parts, loose) or len(by_number) > FEW):
             groups = by_number.values()
             for name in loose:
                 self._notes.leave_out(name, BESIDE)

@@ -23,11 +23,12 @@ HIDDEN = ("states", "initial_state", "env_states", "datagen_info", "info", "info
 OBSERVED = ("obs", "observation", "observations")
 RATES = ("control_freq", "control_frequency", "fps", "frame_rate", "frequency", "rate", "hz")
 ALOHA_RATE = 50
+FAULTS = (OSError, KeyError, RuntimeError, ValueError, TypeError)
 
 
 def read(source: Path, options: Options, notes: Notes) -> Iterator[Take]:
     for path in find(source, (".hdf5", ".h5", ".hdf"), notes):
-        with reading(path, OSError), h5py.File(path, "r") as file:
+        with reading(path, *FAULTS), h5py.File(path, "r") as file:
             yield from _episodes(path, file, options, notes)
 
 
@@ -39,7 +40,11 @@ def _episodes(path: Path, file: h5py.File, options: Options, notes: Notes) -> It
     groups = {name: x for name, x in members.items() if _is_episode(name, x)}
     shared = _attributes(file, notes) | _attributes(parent, notes)
     if not groups:
-        yield _episode(str(path), file, shared, options, notes)
+        take = _episode(str(path), file, shared, options, notes)
+        for name, signal in take.signals.items():
+            if isinstance(signal.values, np.ndarray) and _marks_episodes(name, signal.values):
+                raise InputError(f"its {name} tells of several episodes; give each its own group")
+        yield take
         return
 
     notes.about[path.name] = shared
@@ -56,6 +61,14 @@ def _episodes(path: Path, file: h5py.File, options: Options, notes: Notes) -> It
         yield take
     if steps and shared.get("total", steps) != steps:
         notes.remark(path.name, f"it claims {shared['total']} steps, but holds {steps}")
+
+
+def _marks_episodes(name: str, values: np.ndarray) -> bool:
+    """Whether an array shows that episodes lie end to end, as D4RL's `terminals` does."""
+    name = name.rpartition("/")[2]
+    if name in ("terminals", "timeouts"):
+        return bool((values[:-1] > values[1:]).any())
+    return name in ("episode_ends", "episode_index", "episode_idx") and len(np.unique(values)) > 1
 
 
 def _is_episode(name: str, member: Any) -> bool:
@@ -87,9 +100,6 @@ def _episode(
             top in HIDDEN or guess_kind(name, signal.values.shape[1:]) == "state"
         ):
             signal.kind = "other"
-    for name in take.signals.keys() & {"episode_ends", "meta/episode_ends", "episode_index"}:
-        if len(np.unique(take.signals[name].values)) > 1:  # type: ignore[call-overload]
-            raise InputError(f"its {name} tells of several episodes; give each a group or a file")
     if aloha and "compress_len" in take.signals:
         del take.signals["compress_len"]
         notes.leave_out("compress_len", "the frames keep their own lengths")

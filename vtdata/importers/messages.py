@@ -22,6 +22,7 @@ CODES = {
 }
 HEADER, JOINTS = "std_msgs/msg/Header", "sensor_msgs/msg/JointState"
 CLOUD = "sensor_msgs/msg/PointCloud2"
+GRID = 16  # a list of this many plain messages, such as taxels, is one array
 MOST_ITEMS = 64  # of a list of messages, each of which becomes streams of its own
 
 
@@ -39,6 +40,7 @@ class Collector:
         self.stamps: list[int] = []
         self._scalars: dict[str, str] = {}
         self._arrays: dict[str, _Arrays] = {}
+        self._grids: dict[str, _Arrays] = {}
         self._texts: dict[str, list[str | None]] = {}
         self._lists: dict[str, str] = {}
         self._spool = Spool(jpeg) if kind in IMAGE_TYPES else None
@@ -95,11 +97,11 @@ class Collector:
         elif self._scalars and len(times):
             rows = np.frombuffer(self._rows, list(self._scalars.items()))
             signals = group_columns({field: rows[field] for field in self._scalars}, times, {})
-        for field, arrays in self._arrays.items():
+        for field, arrays in (self._arrays | self._grids).items():
             if arrays.ragged:
                 self._refused[field] = "its length varies from message to message"
             elif arrays.rows:
-                values = np.frombuffer(arrays.content, arrays.dtype).reshape(len(arrays.rows), -1)
+                values = np.frombuffer(arrays.content, arrays.dtype).reshape(-1, *arrays.shape)
                 named = self._joints and len(self._joints) == values.shape[1]
                 names = tuple(self._joints or ()) if named else None
                 signals[field] = Signal(values, times[arrays.rows], names=names)
@@ -144,8 +146,14 @@ class Collector:
         return self._children[field]
 
     def _add_items(self, field: str, kind: str, items: Any, logged: int, stamp: int) -> None:
+        inner: Any = self._types.fielddefs[kind][1]
         if not isinstance(items, list):
             self._child(field, kind).add(items, logged, stamp)
+        elif len(items) >= GRID and all(
+            x == Nodetype.BASE and y[0] in CODES for _, (x, y) in inner
+        ):
+            values = list(map(attrgetter(*(name for name, _ in inner)), items))
+            self._grids.setdefault(field, _Arrays()).add(len(self.logged), np.array(values))
         elif len(items) > MOST_ITEMS and not hasattr(items[0], "child_frame_id"):
             self._refused[field] = f"it is left out where it lists over {MOST_ITEMS} messages"
         else:
@@ -186,11 +194,12 @@ class _Arrays:
         self.rows: list[int] = []
         self.content, self.ragged = bytearray(), False
         self.dtype = np.dtype(np.float64)
+        self.shape: tuple[int, ...] = ()
 
     def add(self, row: int, values: np.ndarray) -> None:
         if self.rows and len(values) and len(self.content) != len(self.rows) * values.nbytes:
             self.content, self.ragged = bytearray(), True
         if len(values) and not self.ragged:
-            self.dtype = values.dtype
+            self.dtype, self.shape = values.dtype, values.shape
             self.content += values.tobytes()
             self.rows.append(row)

@@ -39,7 +39,7 @@ FAULTS: tuple[type[Exception], ...] = (
     struct.error,
     OSError,
 )
-FAULTS += (KeyError, ValueError, AssertionError, RuntimeError, EOFError, OverflowError)
+FAULTS += (KeyError, ValueError, AssertionError, RuntimeError, EOFError, OverflowError, MemoryError)
 HOUSEKEEPING = re.compile(
     r"/?(rosout|parameter_events|diagnostics|clock|tf_static|events/)|.*/(camera_info|header\.|layout)"
 )
@@ -86,9 +86,9 @@ def _bags(source: Path, notes: Notes) -> Iterator[list[Path]]:
 
 def _types(connections: list[Connection], definitions: list[Path], ros1: bool) -> Typestore:
     """The usual types, then those of `.msg` files, which old ROS 2 bags need, then the bag's."""
-    known: dict[str, Any] = dict(
-        get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST).fielddefs
-    )
+    known: dict[str, Any] = {}
+    if not all(x.msgdef.data.strip() for x in connections):
+        known |= get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST).fielddefs
     for path in definitions:
         with blaming(path, TypesysError, ValueError):
             kind = f"{path.parent.parent.name}/msg/{path.stem}"
@@ -116,7 +116,7 @@ def _collect(
         types = _types(connections, definitions, ros1)
         unpack = types.deserialize_ros1 if ros1 else types.deserialize_cdr
         topics: dict[tuple[str, str], Collector] = {}
-        wanted, begun = {}, set[Collector]()
+        wanted, begun = dict[int, Collector](), set[Collector]()
         for connection in sorted(connections, key=lambda x: x.topic):
             topic, kind = key = connection.topic, connection.msgtype
             try:
@@ -138,7 +138,7 @@ def _collect(
                     require(collector not in begun, f"a message of {connection.topic}: {error}")
                     # A type may have changed since, as that of `/rosout` has.
                     notes.leave_out(collector.name, f"its messages do not fit their type: {error}")
-                    del wanted[id(connection)]
+                    wanted = {key: x for key, x in wanted.items() if x is not collector}
                     continue
                 collector.add(message, logged)
                 begun.add(collector)
@@ -183,4 +183,5 @@ def _episode(origin: str, collectors: list[Collector], options: Options, notes: 
 
 
 def _advances(stamps: np.ndarray) -> bool:
-    return runs_backwards(stamps) is None and (len(stamps) == 1 or stamps[-1] > stamps[0])
+    standing = (stamps[1:] == stamps[:-1]).sum() >= len(stamps) / 2
+    return runs_backwards(stamps) is None and not standing

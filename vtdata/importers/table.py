@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -127,7 +128,7 @@ def _images(camera: Path, options: Options) -> Signal:
 
 
 def _add_array(take: Take, name: str, path: Path, notes: Notes) -> None:
-    with reading(path, ValueError, EOFError):
+    with reading(path, ValueError, EOFError, SyntaxError, TokenError):
         try:
             array = np.atleast_1d(np.lib.format.open_memmap(path, "r"))
         except ValueError as error:

@@ -3,6 +3,7 @@
 import json
 import math
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.core.sync import sync
 from zarr.storage import LocalStore, ZipStore
 
 from vtdata import video
@@ -31,7 +33,7 @@ SAFE_CODECS = {
     *("quantize", "bitround", "astype", "packbits", "vlen-utf8", "vlen-bytes"),
 }
 IMAGE_CODECS = {f"imagecodecs_{name}" for name in ("jpeg", "jpeg2k", "png", "webp")}
-FAULTS = (OSError, ValueError, RuntimeError, KeyError, TypeError, zipfile.BadZipFile)
+FAULTS = (OSError, ValueError, RuntimeError, KeyError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass
@@ -49,7 +51,7 @@ class _Buffer:
         for key in sorted(self.files, key=natural):
             name, _, last = key.rpartition("/")
             if last in (".zarray", "zarr.json"):
-                with blaming(f"{self.path}/{key}", ValueError):
+                with blaming(f"{self.path}/{key}", *FAULTS):
                     metadata = json.loads(self.files[key].read_bytes())
                 found |= {name: metadata} if "shape" in metadata else {}
         return found
@@ -122,10 +124,10 @@ def _episodes(buffer: _Buffer, options: Options, notes: Notes) -> Iterator[Take]
 def _buffers(source: Path, stack: ExitStack) -> Iterator[_Buffer]:
     """The source itself, or the buffers below it."""
     if source.is_file():
-        with reading(source, zipfile.BadZipFile):
+        with reading(source, *FAULTS):
             archive = stack.enter_context(zipfile.ZipFile(source))
         keys = [key for key in archive.namelist() if "__MACOSX" not in key and key[-1] != "/"]
-        store = stack.enter_context(ZipStore(source, mode="r"))
+        store = stack.enter_context(sync(ZipStore.open(source, mode="r")))
         for root in sorted({key.partition(f"{ENDS}/")[0] for key in keys if f"{ENDS}/" in key}):
             own = (key for key in keys if key.startswith(root))
             files = {key.removeprefix(root): zipfile.Path(archive, key) for key in own}
@@ -172,4 +174,5 @@ def _chunks(
         key = f"{name}/{row}" + f"{separator}0" * (len(metadata["shape"]) - 1)
         if key not in buffer.files:
             raise InputError(f"{key} is missing")
-        yield buffer.files[key].read_bytes()
+        with blaming(key, *FAULTS):
+            yield buffer.files[key].read_bytes()

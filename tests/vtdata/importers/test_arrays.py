@@ -129,9 +129,19 @@ def test_the_rate_of_steps_is_not_that_of_a_faster_array(tmp_path, imported):
         imported("hdf5", tmp_path / "a.h5", time="clock")
 
 
-def test_episodes_laid_end_to_end_are_not_taken_for_one(tmp_path, imported):
+def test_an_array_with_no_times_of_its_own_does_not_take_a_cameras(tmp_path, imported):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        file["action"], file["episode_ends"] = ACTIONS, [3, 7]
+        file["actions"], file["times/robot"] = ACTIONS, np.arange(7) / 10
+        file["wrist"], file["times/cam"] = FRAMES, np.arange(7) / 10 + 0.03
+    dataset = imported("hdf5", tmp_path / "a.h5")
+    assert (dataset[0].times("actions")[0], dataset[0].times("wrist")[0]) == (0, 30_000_000)
+    assert "times/robot" in dataset.provenance["remarks"]["actions"]
+
+
+@pytest.mark.parametrize(("name", "marks"), [("episode_ends", [3, 7]), ("terminals", [0, 1, 0, 1])])
+def test_episodes_laid_end_to_end_are_not_taken_for_one(tmp_path, imported, name, marks):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["action"], file[name] = ACTIONS, marks
     with pytest.raises(InputError, match="several episodes"):
         imported("hdf5", tmp_path / "a.h5")
 
@@ -209,6 +219,21 @@ def test_a_faster_array_is_not_cut_at_the_ends_of_steps(tmp_path, imported):
     assert "21 rows" in dataset.provenance["left_out"]["data/wrench"]
 
 
+def test_a_damaged_chunk_of_frames_is_named(tmp_path, imported):
+    source = replay_buffer(tmp_path / "a.zarr", img=FRAMES)
+    (source / "data/img/3.0.0.0").write_bytes(b"damaged" * 4)
+    with pytest.raises(InputError, match=r"a\.zarr.*img: a chunk cannot be read"):
+        imported("zarr", source)
+
+
+def test_a_damaged_hdf5_group_is_named(tmp_path, imported):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["data/demo_0/action"] = ACTIONS
+    (tmp_path / "a.h5").write_bytes((tmp_path / "a.h5").read_bytes().replace(b"SNOD", b"????"))
+    with pytest.raises(InputError, match=r"a\.h5 cannot be read"):
+        imported("hdf5", tmp_path / "a.h5")
+
+
 def test_faults_of_a_replay_buffer_are_named(tmp_path, imported):
     with pytest.raises(InputError, match=r"a\.zarr: data/action has 7 rows, but .* reaches 9"):
         imported("zarr", replay_buffer(tmp_path / "a.zarr", ends=(3, 9)))
@@ -218,5 +243,5 @@ def test_faults_of_a_replay_buffer_are_named(tmp_path, imported):
     assert list(notes["left_out"]) == ["the last 1 rows of data/action", "b.zarr:1"]
     assert "1 of 4 chunks are not stored" in notes["remarks"]["data/action"]
     (source / "data/action/0.0").write_bytes(b"damaged" * 4)
-    with pytest.raises(InputError, match=r"b\.zarr: data/action cannot be read"):
+    with pytest.raises(InputError, match=r"b\.zarr: data/action: a chunk cannot be read"):
         imported("zarr", source)

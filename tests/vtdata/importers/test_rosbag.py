@@ -125,12 +125,13 @@ def test_joints_are_named_alike_whoever_publishes_first(tmp_path, imported):
 
 def test_sensors_whose_headers_disagree_share_the_bags_clock(tmp_path, imported):
     bag = Bag(tmp_path / "demo", "bag")
-    for i in range(1, 4):
-        for topic, stamp in (("/left", START + i), ("/right", i)):
+    for i in range(1, 6):
+        for topic, stamp in (("/left", START + i), ("/right", i), ("/stale", START + i // 3 * 3)):
             bag.add(topic, "geometry_msgs/WrenchStamped", stamp, START + i, bag.wrench(*range(6)))
     bag.writer.close()
     (episode,) = imported("rosbag", bag.path)
-    assert episode.times("left_wrench").tolist() == episode.times("right_wrench").tolist()
+    for name in ("left_wrench", "right_wrench", "stale_wrench"):
+        assert episode.times(name).tolist() == [START + i for i in range(1, 6)]
 
 
 def test_one_topic_or_frame_that_cannot_be_read_does_not_cost_the_bag(tmp_path, imported):
@@ -146,3 +147,28 @@ def test_one_topic_or_frame_that_cannot_be_read_does_not_cost_the_bag(tmp_path, 
     dataset = imported("rosbag", bag.path)
     assert dataset[0].times("cam").tolist() == [START, START + 2]
     assert set(dataset.provenance["left_out"]) == {"/cam", "/service", "/changed"}
+
+
+def test_a_skins_taxels_are_one_array(tmp_path, imported):
+    bag, taxels = Bag(tmp_path / "demo", "mcap"), np.arange(300.0).reshape(100, 3)
+    skin = "std_msgs/Header header\ngeometry_msgs/Vector3[] taxels"
+    bag.store.register(get_types_from_msg(skin, "lab_msgs/msg/Skin"))
+    for i in range(2):
+        items = [bag.make("geometry_msgs/Vector3", *x) for x in taxels + i]
+        bag.add("/skin", "lab_msgs/Skin", START + i, START + i, items)
+    bag.writer.close()
+    dataset = imported("rosbag", bag.path)
+    assert np.array_equal(dataset[0]["skin_taxels"], [taxels, taxels + 1])
+    assert list(dataset.schema.of_kind("touch")) == ["skin_taxels"]
+
+
+def test_a_type_may_be_defined_in_idl(tmp_path, imported):
+    bag = Bag(tmp_path / "demo", "mcap")
+    idl = (
+        "=" * 80 + "\nIDL: lab/msg/Load\nmodule lab { module msg { struct Load { double n; }; }; };"
+    )
+    digest = "RIHS01_" + "0" * 64
+    connection = bag.writer.add_connection("/load", "lab/msg/Load", msgdef=idl, rihs01=digest)
+    bag.writer.write(connection, START, b"\0\1\0\0" + np.float64(2.5).tobytes())
+    bag.writer.close()
+    assert imported("rosbag", bag.path)[0]["load_n"].tolist() == [2.5]

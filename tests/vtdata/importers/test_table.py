@@ -215,12 +215,13 @@ def test_files_whose_columns_differ_lose_nothing(tmp_path, imported):
     save(tmp_path / "in/run_10.csv", "t,q1,q0,on,extra\n0.0,6,5,0.5,9\n0.1,8,7,1,9\n")
     save(tmp_path / "in/._run_2.csv", b"\0\5\x16\7")
     save(tmp_path / "in/notes.txt", "The gripper slipped in run 2.\n")
+    save(tmp_path / "in/setup.txt", "".join(f"{key}: 0.5\n" for key in "abcdef"))
     save(tmp_path / "in/run_2.pkl", b"\x80\x04")
     dataset = imported("table", tmp_path / "in")
     assert [e["q"].tolist() for e in dataset] == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
     assert [e["on"].tolist() for e in dataset] == [[1, 0], [0.5, 1]]
     assert dataset.counts("extra").tolist() == [0, 2]
-    assert set(dataset.provenance["left_out"]) == {"notes.txt", "run_*.pkl"}
+    assert set(dataset.provenance["left_out"]) == {"notes.txt", "setup.txt", "run_*.pkl"}
 
 
 @pytest.fixture
