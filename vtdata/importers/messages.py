@@ -21,6 +21,8 @@ CODES = {
     **{"uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q"},
 }
 HEADER, JOINTS = "std_msgs/msg/Header", "sensor_msgs/msg/JointState"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+GRID = 16  # a list of this many plain messages, such as taxels, is one array
 MOST_ITEMS = 64  # of a list of messages, each of which becomes streams of its own
 
 
@@ -38,9 +40,11 @@ class Collector:
         self.stamps: list[int] = []
         self._scalars: dict[str, str] = {}
         self._arrays: dict[str, _Arrays] = {}
+        self._grids: dict[str, _Arrays] = {}
         self._texts: dict[str, list[str | None]] = {}
         self._lists: dict[str, str] = {}
         self._spool = Spool(jpeg) if kind in IMAGE_TYPES else None
+        self._lost = 0
         self._children: dict[str, Collector] = {}
         self._refused: dict[str, str] = {}
         self._stamped = ("header", (Nodetype.NAME, HEADER)) in types.fielddefs[kind][1]
@@ -72,6 +76,15 @@ class Collector:
         return None
 
     def family(self) -> Iterator["Collector"]:
+        if self._kind == JOINTS and self._children:
+            # The most joints get the topic's name, whoever happened to publish first.
+            publishers, topic = [self, *self._children.values()], self.name
+            publishers.sort(key=lambda x: (-len(x._joints or ()), sorted(x._joints or ())))
+            for publisher in publishers:
+                publisher.name = f"{topic}/{'+'.join(sorted(publisher._joints or ()))}"
+            publishers[0].name = topic
+            yield from publishers
+            return
         yield self
         for child in self._children.values():
             yield from child.family()
@@ -84,11 +97,11 @@ class Collector:
         elif self._scalars and len(times):
             rows = np.frombuffer(self._rows, list(self._scalars.items()))
             signals = group_columns({field: rows[field] for field in self._scalars}, times, {})
-        for field, arrays in self._arrays.items():
+        for field, arrays in (self._arrays | self._grids).items():
             if arrays.ragged:
                 self._refused[field] = "its length varies from message to message"
             elif arrays.rows:
-                values = np.frombuffer(arrays.content, arrays.dtype).reshape(len(arrays.rows), -1)
+                values = np.frombuffer(arrays.content, arrays.dtype).reshape(-1, *arrays.shape)
                 named = self._joints and len(self._joints) == values.shape[1]
                 names = tuple(self._joints or ()) if named else None
                 signals[field] = Signal(values, times[arrays.rows], names=names)
@@ -100,7 +113,8 @@ class Collector:
                 take.info.setdefault("text_times", {})[self._path(field)] = times.tolist()
         for field, signal in signals.items():
             redundant = field == "data" or self.name.endswith(f"/{field}")
-            take.signals[self.name if redundant else self._path(field)] = signal
+            signal.kind = "other" if self._kind == CLOUD else None  # its points are packed bytes
+            take.add(self.name if redundant else self._path(field), signal)
         return bool(signals)
 
     def _path(self, field: str) -> str:
@@ -132,8 +146,14 @@ class Collector:
         return self._children[field]
 
     def _add_items(self, field: str, kind: str, items: Any, logged: int, stamp: int) -> None:
+        inner: Any = self._types.fielddefs[kind][1]
         if not isinstance(items, list):
             self._child(field, kind).add(items, logged, stamp)
+        elif len(items) >= GRID and all(
+            x == Nodetype.BASE and y[0] in CODES for _, (x, y) in inner
+        ):
+            values = list(map(attrgetter(*(name for name, _ in inner)), items))
+            self._grids.setdefault(field, _Arrays()).add(len(self.logged), np.array(values))
         elif len(items) > MOST_ITEMS and not hasattr(items[0], "child_frame_id"):
             self._refused[field] = f"it is left out where it lists over {MOST_ITEMS} messages"
         else:
@@ -143,14 +163,12 @@ class Collector:
 
     def _add_picture(self, message: Any, logged: int, stamp: int) -> None:
         assert self._spool is not None
-        frame = picture(message)
-        if isinstance(frame, str):
-            self._refused[""] = frame
-            return
         try:
-            self._spool.add(frame)
+            self._spool.add(picture(message))
         except InputError as error:
-            raise InputError(f"{self.name}, message {len(self.logged)}: {error}") from None
+            self._lost += 1
+            self._refused[""] = f"{self._lost} of its frames, as {error}"
+            return
         self.logged.append(logged)
         self.stamps.append(stamp)
 
@@ -176,11 +194,12 @@ class _Arrays:
         self.rows: list[int] = []
         self.content, self.ragged = bytearray(), False
         self.dtype = np.dtype(np.float64)
+        self.shape: tuple[int, ...] = ()
 
     def add(self, row: int, values: np.ndarray) -> None:
         if self.rows and len(values) and len(self.content) != len(self.rows) * values.nbytes:
             self.content, self.ragged = bytearray(), True
         if len(values) and not self.ragged:
-            self.dtype = values.dtype
+            self.dtype, self.shape = values.dtype, values.shape
             self.content += values.tobytes()
             self.rows.append(row)

@@ -3,6 +3,7 @@
 import json
 import math
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.core.sync import sync
 from zarr.storage import LocalStore, ZipStore
 
 from vtdata import video
@@ -31,7 +33,7 @@ SAFE_CODECS = {
     *("quantize", "bitround", "astype", "packbits", "vlen-utf8", "vlen-bytes"),
 }
 IMAGE_CODECS = {f"imagecodecs_{name}" for name in ("jpeg", "jpeg2k", "png", "webp")}
-FAULTS = (OSError, ValueError, RuntimeError, KeyError, TypeError, zipfile.BadZipFile)
+FAULTS = (OSError, ValueError, RuntimeError, KeyError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass
@@ -49,7 +51,7 @@ class _Buffer:
         for key in sorted(self.files, key=natural):
             name, _, last = key.rpartition("/")
             if last in (".zarray", "zarr.json"):
-                with blaming(f"{self.path}/{key}", ValueError):
+                with blaming(f"{self.path}/{key}", *FAULTS):
                     metadata = json.loads(self.files[key].read_bytes())
                 found |= {name: metadata} if "shape" in metadata else {}
         return found
@@ -84,10 +86,18 @@ def _episodes(buffer: _Buffer, options: Options, notes: Notes) -> Iterator[Take]
     ends = [0, *arrays.pop(ENDS).read(0, described[ENDS]["shape"][0] or 1).astype(int).tolist()]
     require(ends == sorted(ends), f"{ENDS} does not rise")
 
-    for name in [x for x in [*arrays, *stills] if not x.startswith("meta/")]:
-        count = described[name]["shape"][0] if described[name]["shape"] else 0
+    counts = {
+        name: (described[name]["shape"] or [0])[0]
+        for name in [*arrays, *stills]
+        if not name.startswith("meta/")
+    }
+    for name, count in counts.items():
         require(count >= ends[-1], f"{name} has {count} rows, but {ENDS} reaches {ends[-1]}")
-        if count > ends[-1]:
+        # A recording that is cut off may leave one more episode in some arrays.
+        if count >= 1.5 * min(counts.values()) > 0:
+            del (arrays if name in arrays else stills)[name]
+            notes.leave_out(name, f"its {count} rows are not one for each of {ends[-1]} steps")
+        elif count > ends[-1]:
             notes.leave_out(f"the last {count - ends[-1]} rows of {name}", "no episode holds them")
     labels = {name: arrays.pop(name) for name in list(arrays) if name.startswith("meta/")}
     values = {name[5:]: as_json(x.read(0, x.shape[0] or 1)) for name, x in labels.items()}
@@ -107,17 +117,17 @@ def _episodes(buffer: _Buffer, options: Options, notes: Notes) -> Iterator[Take]
         for path in entries(cameras) if cameras.is_dir() and take.signals else ():
             if path.suffix.lower() in video.SUFFIXES:
                 name = f"camera_{path.stem}" if path.stem.isdigit() else path.stem
-                take.signals[name] = video_signal(path)
+                take.add(name, video_signal(path))
         yield take
 
 
 def _buffers(source: Path, stack: ExitStack) -> Iterator[_Buffer]:
     """The source itself, or the buffers below it."""
     if source.is_file():
-        with reading(source, zipfile.BadZipFile):
+        with reading(source, *FAULTS):
             archive = stack.enter_context(zipfile.ZipFile(source))
         keys = [key for key in archive.namelist() if "__MACOSX" not in key and key[-1] != "/"]
-        store = stack.enter_context(ZipStore(source, mode="r"))
+        store = stack.enter_context(sync(ZipStore.open(source, mode="r")))
         for root in sorted({key.partition(f"{ENDS}/")[0] for key in keys if f"{ENDS}/" in key}):
             own = (key for key in keys if key.startswith(root))
             files = {key.removeprefix(root): zipfile.Path(archive, key) for key in own}
@@ -164,4 +174,5 @@ def _chunks(
         key = f"{name}/{row}" + f"{separator}0" * (len(metadata["shape"]) - 1)
         if key not in buffer.files:
             raise InputError(f"{key} is missing")
-        yield buffer.files[key].read_bytes()
+        with blaming(key, *FAULTS):
+            yield buffer.files[key].read_bytes()

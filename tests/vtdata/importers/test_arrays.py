@@ -108,6 +108,44 @@ def test_each_array_takes_the_times_beside_it(tmp_path, imported):
     assert dataset.schema["intrinsics"].kind == "other"
 
 
+@pytest.mark.parametrize("names", [("episodes/0", "episodes/1"), ("data/cup", "data/demo_1_retry")])
+def test_episodes_of_any_name_observe_only_their_observations(tmp_path, imported, names):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for name in names:
+            for key in ("actions", "obs/q", "wrench", "object_pose", "datagen_info/target_force"):
+                file[f"{name}/{key}"] = ACTIONS
+    dataset = imported("hdf5", tmp_path / "a.h5")
+    assert (len(dataset), list(dataset.schema.sensors)) == (2, ["obs_q", "wrench"])
+
+
+def test_the_rate_of_steps_is_not_that_of_a_faster_array(tmp_path, imported):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["action"], file["wrench"], file.attrs["fps"] = ACTIONS, np.ones((70, 6)), 10
+        file["robot_time"] = 1_700_000_000_000 + 100 * np.arange(7)
+    dataset = imported("hdf5", tmp_path / "a.h5")
+    assert dataset[0].times("action")[1] == 1_700_000_000_100_000_000
+    assert "rates.wrench=HZ" in dataset.provenance["remarks"]["wrench"]
+    with pytest.raises(InputError, match="no times called clock"):
+        imported("hdf5", tmp_path / "a.h5", time="clock")
+
+
+def test_an_array_with_no_times_of_its_own_does_not_take_a_cameras(tmp_path, imported):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["actions"], file["times/robot"] = ACTIONS, np.arange(7) / 10
+        file["wrist"], file["times/cam"] = FRAMES, np.arange(7) / 10 + 0.03
+    dataset = imported("hdf5", tmp_path / "a.h5")
+    assert (dataset[0].times("actions")[0], dataset[0].times("wrist")[0]) == (0, 30_000_000)
+    assert "times/robot" in dataset.provenance["remarks"]["actions"]
+
+
+@pytest.mark.parametrize(("name", "marks"), [("episode_ends", [3, 7]), ("terminals", [0, 1, 0, 1])])
+def test_episodes_laid_end_to_end_are_not_taken_for_one(tmp_path, imported, name, marks):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["action"], file[name] = ACTIONS, marks
+    with pytest.raises(InputError, match="several episodes"):
+        imported("hdf5", tmp_path / "a.h5")
+
+
 def test_a_cut_hdf5_file_is_named(tmp_path, imported):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["action"] = FRAMES
@@ -175,6 +213,27 @@ def test_a_pickle_codec_is_never_run_and_image_chunks_stay_encoded(tmp_path, imp
     assert np.array_equal(dataset[1]["img"], FRAMES[3:])
 
 
+def test_a_faster_array_is_not_cut_at_the_ends_of_steps(tmp_path, imported):
+    dataset = imported("zarr", replay_buffer(tmp_path / "a.zarr", wrench=np.ones((21, 6))))
+    assert list(dataset.schema) == ["action"]
+    assert "21 rows" in dataset.provenance["left_out"]["data/wrench"]
+
+
+def test_a_damaged_chunk_of_frames_is_named(tmp_path, imported):
+    source = replay_buffer(tmp_path / "a.zarr", img=FRAMES)
+    (source / "data/img/3.0.0.0").write_bytes(b"damaged" * 4)
+    with pytest.raises(InputError, match=r"a\.zarr.*img: a chunk cannot be read"):
+        imported("zarr", source)
+
+
+def test_a_damaged_hdf5_group_is_named(tmp_path, imported):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["data/demo_0/action"] = ACTIONS
+    (tmp_path / "a.h5").write_bytes((tmp_path / "a.h5").read_bytes().replace(b"SNOD", b"????"))
+    with pytest.raises(InputError, match=r"a\.h5 cannot be read"):
+        imported("hdf5", tmp_path / "a.h5")
+
+
 def test_faults_of_a_replay_buffer_are_named(tmp_path, imported):
     with pytest.raises(InputError, match=r"a\.zarr: data/action has 7 rows, but .* reaches 9"):
         imported("zarr", replay_buffer(tmp_path / "a.zarr", ends=(3, 9)))
@@ -184,5 +243,5 @@ def test_faults_of_a_replay_buffer_are_named(tmp_path, imported):
     assert list(notes["left_out"]) == ["the last 1 rows of data/action", "b.zarr:1"]
     assert "1 of 4 chunks are not stored" in notes["remarks"]["data/action"]
     (source / "data/action/0.0").write_bytes(b"damaged" * 4)
-    with pytest.raises(InputError, match=r"b\.zarr: data/action cannot be read"):
+    with pytest.raises(InputError, match=r"b\.zarr: data/action: a chunk cannot be read"):
         imported("zarr", source)
