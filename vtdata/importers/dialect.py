@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 from vtdata.errors import require
 from vtdata.importers.naming import numbered
 
-SAMPLE = 150  # lines
+SAMPLE, RUN = 150, 24  # lines
 COMMENT = r"[ \t]*(?:#(?!\d|N/A|[A-Z/0]+[!?])|%|//)"  # but not a spreadsheet's #DIV/0!
 UNSIGNED = r"(?:\d+(?:[.,]\d{3})*(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 NUMBER = rf"[-+−]?{UNSIGNED}|{UNSIGNED}-"
@@ -44,7 +44,7 @@ class Dialect:
 
 def sniff(lines: list[str], columns: list[str] | None = None) -> Dialect | None:
     """None if the lines hold no table of numbers."""
-    lines = _unwrapped(lines)
+    lines = _unwrapped(_enough(lines))
     plain = [line for line in lines if line.strip() and not re.match(COMMENT, line)]
     separator = max(",\t;| ", key=lambda x: _fit(plain, x))
     rows = {i: cells(line, separator) for i, line in enumerate(lines)}
@@ -105,6 +105,13 @@ def cells(line: str, separator: str) -> Row:
 
 def is_value(cell: str) -> bool:
     return VALUE.fullmatch(cell) is not None
+
+
+def _enough(lines: list[str]) -> list[str]:
+    """Up to the first long run of lines that begin with a number: more would show nothing new."""
+    starts = "".join("n" if re.match(r"\s*[-+]?\d", line) else " " for line in lines)
+    run = starts.find("n" * RUN)
+    return lines if run < 0 else lines[: run + RUN]
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
