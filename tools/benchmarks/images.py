@@ -2,19 +2,22 @@
 
 import json
 import os
-import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from subprocess import PIPE, Popen
+
+import numpy as np
 
 from benchmarks.recordings import BATCH, batches, megabytes, write_lab
-from benchmarks.timing import Result, race_calls
+from benchmarks.timing import Result
 from vtdata import Window
 from vtdata.export import export_lerobot
 from vtdata.importers import convert
 
 PUSHT = Path(__file__).parents[3] / "shared/data/lerobot_v30_pusht"
+TURNS, TURN = 3, 2.0  # longer than other benchmarks', so that the peer's reading ahead evens out
 PAST, AHEAD = [-0.1, 0], [i / 10 for i in range(16)]
 
 
@@ -51,26 +54,29 @@ def _race(
     def as_floats() -> None:
         batch = ours()
         for name in cameras:
-            batch[name].movedim(-1, -3).float().div_(255)
+            batch[name].movedim(-1, -3).div(255)
 
-    for workers, label, read in ((0, "", ours), (2, "", ours), (2, ", as floats", as_floats)):
-        settings = json.dumps([str(theirs), offsets, BATCH, workers])
-        command = [
-            os.environ["LEROBOT_PYTHON"],
-            "-P",
-            str(Path(__file__).with_name("lerobot_peer.py")),
-            settings,
-        ]
-        quiet = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_CACHE": str(cache / "peer")}
-        with subprocess.Popen(
-            command, stdin=-1, stdout=-1, env=quiet, text=True, bufsize=1
-        ) as peer:
+    script = str(Path(__file__).with_name("lerobot_peer.py"))
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_CACHE": str(cache / "peer")}
+    for workers in (0, 2):
+        settings = json.dumps([str(theirs), offsets, BATCH, workers, TURN])
+        command = [os.environ["LEROBOT_PYTHON"], "-P", script, settings]
+        turns = []
+        with Popen(command, stdin=PIPE, stdout=PIPE, env=offline, text=True) as peer:
+            assert peer.stdin and peer.stdout
+            for _ in range(TURNS):
+                print(file=peer.stdin, flush=True)
+                decoder, rate = peer.stdout.readline().split()
+                turns.append((float(rate), _rate(ours), _rate(as_floats)))
+        peer_rate, *rates = BATCH * np.mean(turns, axis=0)
+        name = f"LeRobot ({decoder}, {workers} workers)"
+        for label, own in zip(("", ", as floats"), rates, strict=True):
+            yield Result(case + label, "windows/s", own, name, peer_rate, sizes)
 
-            def their_batch(peer: subprocess.Popen[str] = peer) -> str:
-                assert peer.stdin and peer.stdout
-                peer.stdin.write("\n")
-                return peer.stdout.readline().strip()
 
-            name = f"LeRobot ({their_batch()}, {workers} workers)"
-            rate, peer_rate = race_calls(read, their_batch)
-        yield Result(case + label, "windows/s", BATCH * rate, name, BATCH * peer_rate, sizes)
+def _rate(read: Callable[[], object]) -> float:
+    start, count = time.perf_counter(), 0
+    while time.perf_counter() < start + TURN / 2:
+        read()
+        count += 1
+    return count / (time.perf_counter() - start)
