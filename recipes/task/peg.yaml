@@ -1,2 +1,2 @@
 class_path: vtdata.sim.Peg
-init_args: {clearance: 0.002, pixel_noise: 0.03}
+init_args: {clearance: 0.002, friction: 0.3, pixel_noise: 0.03}

@@ -103,5 +103,5 @@ class Panda:
         self._targets[ids] = self._home + twist
 
     def reach(self, pose: np.ndarray) -> None:
-        """Pull each tip towards a pose."""
-        self._targets[:, POSE] = pose
+        """Pull each tip towards a pose, or towards a position with its yaw held."""
+        self._targets[:, POSE[: pose.shape[1]]] = pose

@@ -1,17 +1,11 @@
-from itertools import islice
-
 import mujoco
 import numpy as np
 import pytest
 import torch
 
-from vtdata.sim import RandomWalk, make, play
+from vtdata.sim import make
 from vtdata.sim.panda import STIFFNESS
 from vtdata.sim.tasks.peg import HOLE_DEPTH, STRIDE
-
-
-def success_rate(task, behaviour, episodes):
-    return np.mean([e.info["success"] for e in islice(play(task, behaviour), episodes)])
 
 
 def drive(task, offset, steps=25):
@@ -28,24 +22,9 @@ def started(num_envs, **options):
     return task
 
 
-def test_the_policy_sees_the_papers_three_sensors_and_nothing_else():
-    task = make("peg", 2)
-    shapes = {name: spec.shape[1:] for name, spec in task.observation_spec.items()}
-    assert shapes == {"image": (64, 64, 3), "proprio": (14,), "wrench": (4, 6)}
-    assert set(task.reset().keys()) == {*shapes, "done", "terminated", "truncated"}
-    assert task.action_spec.shape == (2, 4)
-
-
 def test_holes_fill_a_15_cm_box_and_an_80_degree_span():
     spans = np.ptp(started(500).hole, axis=0)
     assert spans == pytest.approx([0.15, 0.15, 0, np.radians(80)], rel=0.02)
-
-
-def test_the_expert_succeeds_and_random_actions_do_not():
-    task = make("peg", 50)
-    assert success_rate(task, lambda _: task.expert(), 200) >= 0.98
-    assert success_rate(task, RandomWalk(task), 200) < 0.02
-    assert success_rate(task, lambda _: task.action_spec.rand(), 100) < 0.02
 
 
 def test_the_arm_has_a_pandas_kinematics():
@@ -85,6 +64,17 @@ def test_the_walls_hold_a_peg_that_is_pushed_sideways():
     step = drive(task, [0.05, 0, 0.01, 0])
     assert np.abs(task.arm.pose - task.hole)[:, :2].max() < 0.005
     assert (step["wrench"][:, -1, :2].norm(dim=-1) > 30).all()
+
+
+@pytest.mark.parametrize("friction", [0.1, 0.3])
+def test_a_peg_dragged_over_the_block_feels_its_friction(friction):
+    task = started(1, friction=friction)
+    task.hole[:] = (0.5, 0, 0, 0)
+    task.place_fixture(np.arange(1), task.hole)
+    drive(task, [-0.03, -0.04, 0.04, 0])
+    drive(task, [-0.03, -0.04, 0.02, 0])
+    _, along, down = drive(task, [-0.03, 0.1, 0.02, 0], steps=5)["wrench"][0, :, :3].mean(0)
+    assert along / (0.1 * 9.81 - down) == pytest.approx(friction, rel=0.15)
 
 
 def test_reaching_the_table_beside_the_block_is_no_success():

@@ -29,10 +29,11 @@ def test_an_unknown_task_is_named():
         make("pge")
 
 
+@pytest.mark.parametrize("name", TASKS)
 @pytest.mark.parametrize("policy", ["random", "expert"])
-def test_the_same_seed_gives_the_same_bytes_for_any_number_of_envs(tmp_path, policy):
+def test_the_same_seed_gives_the_same_bytes_for_any_number_of_envs(tmp_path, name, policy):
     def collect(num_envs, seed):
-        task = make("peg", num_envs, seed, max_steps=20)
+        task = make(name, num_envs, seed, max_steps=20)
         behaviour = RandomWalk(task) if policy == "random" else lambda _: task.expert()
         return record(tmp_path / f"{num_envs}-{seed}", task, behaviour, 7)
 
