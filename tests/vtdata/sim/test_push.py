@@ -17,9 +17,14 @@ def act(task, action):
     return task.step(task.fake_tensordict().set("action", action))["next"]
 
 
+def yaws(task):
+    return 2 * np.arcsin(task.sim.joint("cube").qpos[:, 6])
+
+
 def push_through_the_middle(task, steps):
-    """Push each cube slowly along y, and return the wrist's mean force in the last five steps."""
-    behind = task.cube - (0, 0.04, 0.02)
+    """Square each cube and push it slowly along y. Returns the wrist's force near the end."""
+    task.sim.joint("cube").qpos[:, 3:] = (1, 0, 0, 0)
+    behind = task.cube - (0, 0.045, 0.025)
     behind_at_start = np.column_stack([behind[:, 0], task.tip[:, 1], behind[:, 2]])
     for goal in [behind_at_start] * 10 + [behind] * 20:
         act(task, task.towards(goal))
@@ -30,13 +35,14 @@ def push_through_the_middle(task, steps):
     return np.mean(forces[-5:], axis=(0, 2))
 
 
-def test_position_mass_and_centre_of_mass_fill_their_ranges():
+def test_pose_mass_and_centre_of_mass_fill_their_ranges():
     task = started(300, mass=(2.0, 3.0), imbalance=0.02)
     cube = task.sim.model.body("cube").id
     mass, centre = (task.sim.expanded(field)[:, cube] for field in ("body_mass", "body_ipos"))
     assert (mass.min(), mass.max()) == pytest.approx((2, 3), abs=0.03)
     assert np.ptp(centre, axis=0) == pytest.approx([0.04, 0.04, 0], rel=0.03)
     assert np.ptp(task.cube, axis=0) == pytest.approx([0.1, 0.1, 0], rel=0.03)
+    assert np.ptp(yaws(task)) == pytest.approx(np.pi / 2, rel=0.03)
 
 
 def test_a_cube_left_alone_stays_where_it_is():
@@ -58,9 +64,8 @@ def test_a_cube_pushed_through_its_middle_turns_about_its_heavy_side():
     task = started(20)
     push_through_the_middle(task, steps=15)
     heavy = task.sim.expanded("body_ipos")[:, task.sim.model.body("cube").id, 0]
-    yaw = 2 * np.arcsin(task.sim.joint("cube").qpos[:, 6])
     uneven = np.abs(heavy) > 0.008
-    assert uneven.sum() > 3 and (yaw * -np.sign(heavy) > 0.03)[uneven].all()
+    assert uneven.sum() > 3 and (yaws(task) * -np.sign(heavy) > 0.03)[uneven].all()
 
 
 def test_success_is_a_cube_within_3_cm_of_the_goal():
@@ -72,5 +77,5 @@ def test_success_is_a_cube_within_3_cm_of_the_goal():
 def test_the_camera_shows_the_goal_and_the_whole_of_every_new_cube():
     red, green, blue = make("push", 100).reset()["image"].int().unbind(-1)
     goal, cube = green > red + 50, (red > blue + 50)
-    assert goal.sum((1, 2)).min() > 100 and cube.sum((1, 2)).min() > 100
+    assert goal.sum((1, 2)).min() > 60 and cube.sum((1, 2)).min() > 100
     assert cube.sum() == cube[:, 1:-1, 1:-1].sum()

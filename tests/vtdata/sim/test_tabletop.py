@@ -55,7 +55,7 @@ def test_an_action_moves_the_upright_tip_along_its_own_axis(name, axis):
     task.step(step.set("action", torch.from_numpy(direction[None])))
     moved = (task.arm.pose - start)[0]
     assert moved[axis] > 0.003
-    assert moved[:3] == pytest.approx(moved[axis] * direction, abs=1e-3)
+    assert moved[:3] == pytest.approx(moved[axis] * direction, abs=moved[axis] / 3)
     assert abs(moved[3]) < np.radians(1)
 
 

@@ -20,14 +20,15 @@ from vtdata.sim.tabletop import (
 from vtdata.window import Window
 
 # Lengths are in metres.
-HALF_SIDE, PEG_LENGTH = 0.025, 0.13
+HALF_SIDE, PEG_LENGTH = 0.03, 0.18
 GOAL, GOAL_RADIUS = np.array([0.5, 0.1]), 0.03
 CUBE_CENTRE, CUBE_SPREAD = np.array([0.5, -0.02]), np.array([0.05, 0.05])
+YAW_SPREAD = np.pi / 4  # any yaw, so that pretraining sees cubes as pushing leaves them
 START_SPREAD = np.array([0.03, 0.01, 0.01, 0.0])
 LAYOUT = Layout(
-    home=(0.5, -0.125, 0.03, 0.0),
+    home=(0.5, -0.14, 0.03, 0.0),
     stride=(0.02, 0.02, 0.02),
-    workspace=((0.37, -0.15, 0.005), (0.63, 0.15, 0.07)),
+    workspace=((0.37, -0.16, 0.005), (0.63, 0.15, 0.08)),
     eye=(0.88, 0, 0.56),
     target=(0.5, 0, 0.02),
     fov=26,
@@ -55,7 +56,7 @@ class Push(Tabletop):
         num_envs: int = 1,
         mass: Range = (0.2, 1.0),
         imbalance: float = 0.0125,
-        friction: float = 0.3,
+        friction: float = 0.5,
         pixel_noise: float = 0.0,
         max_steps: int = 50,
         window: Window | None = None,
@@ -71,20 +72,24 @@ class Push(Tabletop):
         )
 
     def randomise(self, ids: np.ndarray) -> None:
-        draws = np.array([self.rngs[i].uniform(-1, 1, 8) for i in ids]).reshape(-1, 8)
+        draws = np.array([self.rngs[i].uniform(-1, 1, 9) for i in ids]).reshape(-1, 9)
+        balance, position, yaw, start = np.hsplit(draws, [2, 4, 5])
         self._mass[ids] = [self.rngs[i].uniform(*self.mass) for i in ids]
         self._inertia[ids] = self._mass[ids, None] * (2 * HALF_SIDE) ** 2 / 6
-        self._centre_of_mass[ids, :2] = self.imbalance * draws[:, :2]
+        self._centre_of_mass[ids, :2] = self.imbalance * balance
         self.sim.set_const(ids)
-        self.cube[ids, :2] = CUBE_CENTRE + CUBE_SPREAD * draws[:, 2:4]
-        self.arm.place(ids, START_SPREAD * draws[:, 4:])
+
+        self.cube[ids, :2] = CUBE_CENTRE + CUBE_SPREAD * position
+        half_yaw = YAW_SPREAD * yaw[:, 0] / 2
+        self._turn[ids, 0], self._turn[ids, 3] = np.cos(half_yaw), np.sin(half_yaw)
+        self.arm.place(ids, START_SPREAD * start)
 
     def score(self) -> tuple[np.ndarray, np.ndarray]:
         """The paper's two distances (A.1). Short of success it is negative."""
         reach = np.linalg.norm(self.cube - self.tip, axis=1)
         left = np.linalg.norm(GOAL - self.cube[:, :2], axis=1)
         arrived = left < GOAL_RADIUS
-        return -5 * reach - 10 * left + 3 * arrived, arrived
+        return -3 * reach - 10 * left + 3 * arrived, arrived
 
     def expert(self) -> np.ndarray:
         """Circle the cube until it lies between the peg and the goal, and push when it does."""
