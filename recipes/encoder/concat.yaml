@@ -1,2 +1,2 @@
 class_path: modules.nn.ConcatEncoder
-init_args: {width: 128}
+init_args: {width: 256}

@@ -2,6 +2,6 @@ class_path: modules.reconstruction.Reconstruction
 init_args:
   encoder: ${encoder}
   sensors: ${sensors}
-  weights: {image: 1, proprio: 0.3, wrench: 0.1}
+  weights: {image: 1, proprio: 0.1, wrench: 0.01}
   lr: 3e-3
   schedule: cosine
