@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from modules.nn.bridges import Bridge
 from modules.nn.mlp import mlp
+from modules.nn.normaliser import Whiten
 
 
 class TwinQ(nn.Module):
@@ -22,14 +23,22 @@ class TwinQ(nn.Module):
 
 
 class Critic(nn.Module):
-    """A bridge from tokens to features, which only the critic's own loss trains, and twin Qs."""
+    """A bridge from tokens to features, which only the critic's own loss trains, and twin Qs.
+
+    A bridge with no weights cannot adapt its output, so that is whitened, as the actor's is.
+    """
 
     def __init__(self, bridge: Bridge, actions: int, hidden: Sequence[int], norm: bool) -> None:
         super().__init__()
         self.bridge, self.q = bridge, TwinQ(bridge.features, actions, hidden, norm)
+        self.whiten = None if list(bridge.parameters()) else Whiten(bridge.features)
+
+    def features(self, tokens: Tensor) -> Tensor:
+        features = self.bridge(tokens)
+        return features if self.whiten is None else self.whiten(features)
 
     def forward(self, tokens: Tensor, action: Tensor) -> Tensor:
-        return self.q(self.bridge(tokens), action)
+        return self.q(self.features(tokens), action)
 
     def judge(self, features: Tensor, action: Tensor) -> Tensor:
         """The lower Q, `(B,)`, with a gradient for the action alone."""

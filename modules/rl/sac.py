@@ -116,7 +116,7 @@ class SAC(OnlineLearner):
             # Only termination ends the sum: a truncated episode would have gone on.
             target = batch.reward + self.gamma * value * ~batch.terminated
 
-        features = self.critic.bridge(batch.tokens)
+        features = self.critic.features(batch.tokens)
         critic_loss = (self.critic.q(features, batch.action) - target).square().mean(1).sum() / 2
         action, log_prob = self.actor(batch.tokens, noise[1])
         actor_loss = (alpha * log_prob - self.critic.judge(features, action)).mean()
@@ -204,10 +204,7 @@ class SAC(OnlineLearner):
             elif prior:
                 self.experience.add_stored(prior)
         if prior and not self.collected:
-            batches = self.experience.replay.sample(16, 256)
-            features = torch.cat([self.actor.bridge(b.tokens.float()).detach() for b in batches])
-            for actor in (self.actor, self.policy.actor):
-                actor.whiten.fit(features)
+            self._fit_whitening()
         super().on_train_start()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -218,6 +215,13 @@ class SAC(OnlineLearner):
         super().on_load_checkpoint(checkpoint)
         self._saved = dict(checkpoint["sac"])
         self.updates = self._saved.pop("updates")
+
+    @torch.no_grad()
+    def _fit_whitening(self) -> None:
+        batches = [batch.tokens.float() for batch in self.experience.replay.sample(16, 256)]
+        for network in (self.actor, self.policy.actor, self.critic, self.target):
+            if network.whiten is not None:
+                network.whiten.fit(torch.cat([network.bridge(tokens) for tokens in batches]))
 
     def _prior_steps(self) -> Steps | None:
         if self.prior_path is None:

@@ -72,6 +72,15 @@ def test_with_fewer_sensors_replay_holds_the_tokens_of_those_alone(fitted, peg_d
     assert list(model.policy.schema) == ["image", "action"]
 
 
+def test_a_critic_whose_bridge_cannot_learn_gets_whitened_features(fitted, peg_data):
+    model = fitted(critic_bridge=Pooling, prior_data=peg_data)
+    tokens = everything(model.experience.replay).tokens[:120]  # the prior data
+    features = model.critic.features(tokens)
+    assert features.mean(0).abs().max() < 0.1
+    assert features.var(0).mean().item() == pytest.approx(1, abs=0.1)
+    assert torch.equal(features, model.target.features(tokens))
+
+
 def test_only_the_critics_loss_trains_the_critic_and_its_bridge(fitted):
     model = fitted()
     batch, noise = (
