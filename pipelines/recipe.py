@@ -15,7 +15,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from pipelines.inputs import map_texts
 from vtdata.errors import InputError, require, unknown
@@ -86,6 +86,8 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
     except MissingConfigException as error:
         known = ["base", *(f"{group}/{x}" for group, options in groups.items() for x in options)]
         raise unknown(f"entry in the defaults of {path}:", error.missing_cfg_file, known) from None
+    except MissingMandatoryValue as error:
+        raise InputError(f"{path} needs a value; give {error.full_key}=...") from None
     except OmegaConfBaseException as error:
         raise InputError(f"{path}: {error.full_key}: {str(error).splitlines()[0]}") from None
     except (yaml.YAMLError, HydraException) as error:

@@ -112,7 +112,7 @@ def test_a_shared_value_changes_everywhere_or_in_one_stage():
     collect, evaluate = (
         stages[name][name]["task"]["init_args"] for name in ("collect", "evaluate")
     )
-    assert collect == {"clearance": 0.001, "pixel_noise": 0.03}
+    assert collect == {"clearance": 0.001, "friction": 0.3, "pixel_noise": 0.03}
     assert evaluate == {"clearance": 0.001, "pixel_noise": 0.5}
 
 
@@ -124,4 +124,10 @@ def test_an_out_folder_may_hold_any_character(tmp_path):
 @pytest.mark.parametrize("scale", ["default", "paper"])
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*_*.yaml")), ids=lambda path: path.stem)
 def test_shipped_recipes_check_and_end_by_evaluating(path, scale):
-    assert plan(load_recipe(path, [f"scale={scale}"]))[-1].name == "evaluate"
+    data = ["data=."] if "data: ???" in path.read_text() else []
+    assert plan(load_recipe(path, [f"scale={scale}", *data]))[-1].name == "evaluate"
+
+
+def test_a_recipe_that_reads_users_data_asks_for_it(capsys):
+    assert main(["run", "msdp_pretrain"]) == 2
+    assert "needs a value; give data=..." in capsys.readouterr().err
