@@ -113,7 +113,7 @@ def test_a_shared_value_changes_everywhere_or_in_one_stage():
         stages[name][name]["task"]["init_args"] for name in ("collect", "evaluate")
     )
     assert collect == {"clearance": 0.001, "friction": 0.3, "pixel_noise": 0.03}
-    assert evaluate == {"clearance": 0.001, "pixel_noise": 0.5}
+    assert evaluate == {"clearance": 0.001, "friction": 0.3, "pixel_noise": 0.5}
 
 
 def test_an_out_folder_may_hold_any_character(tmp_path):
