@@ -188,7 +188,7 @@ def _compose(path: Path, choices: list[str]) -> tuple[DictConfig, dict[str, str]
         raise InputError(f"{path} must be a mapping with `stages`")
     defaults = list(own.get("defaults") or [])
     own.defaults = [
-        *([] if "base" in defaults else ["base"]),
+        *([] if _lead_to_base(defaults, path.parent) else ["base"]),
         *defaults,
         *([] if "_self_" in defaults else ["_self_"]),
     ]
@@ -198,6 +198,17 @@ def _compose(path: Path, choices: list[str]) -> tuple[DictConfig, dict[str, str]
         config = compose("_recipe_", choices, return_hydra_config=True)
     OmegaConf.set_struct(config, False)
     return config, dict(config.pop("hydra").runtime.choices)
+
+
+def _lead_to_base(defaults: Iterable[Any], folder: Path, seen: tuple[str, ...] = ()) -> bool:
+    """Whether `base` is among defaults, or those of a recipe in them. Hydra takes it only once."""
+    for name in (x for x in defaults if isinstance(x, str) and x not in seen):
+        files = (place / f"{name}.yaml" for place in (folder, SHIPPED))
+        parent = next((OmegaConf.load(file) for file in files if file.is_file()), None)
+        inherited = parent.get("defaults") or () if isinstance(parent, DictConfig) else ()
+        if name == "base" or _lead_to_base(inherited, folder, (*seen, name)):
+            return True
+    return False
 
 
 def _check_keys(config: DictConfig, groups: Iterable[str]) -> None:

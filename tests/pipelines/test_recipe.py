@@ -131,3 +131,12 @@ def test_shipped_recipes_check_and_end_by_evaluating(path, scale):
 def test_a_recipe_that_reads_users_data_asks_for_it(capsys):
     assert main(["run", "msdp_pretrain"]) == 2
     assert "needs a value; give data=..." in capsys.readouterr().err
+
+
+def test_a_recipe_can_inherit_one_that_lists_base(lab):
+    (lab / "parent.yaml").write_text(
+        "defaults: [base, _self_]\n" + (lab / "recipe.yaml").read_text()
+    )
+    (lab / "child.yaml").write_text("defaults: [parent, _self_]\nseed: 4\n")
+    child = load_recipe(lab / "child.yaml")
+    assert (child.seed, list(child.stages)) == (4, ["first", "second"])

@@ -38,20 +38,20 @@ class Peg(Tabletop):
     Args:
         num_envs: How many simulations step together.
         clearance: The gap between each side of the peg and its wall, in metres.
-        friction: The coefficient of friction between the peg and what it touches.
         pixel_noise: The standard deviation of the image's noise, as a share of full scale.
         max_steps: When an episode is truncated.
         window: What a step observes. By default, the latest readings and four wrenches.
+        friction: The coefficient of friction between the peg and what it touches.
     """
 
     def __init__(
         self,
         num_envs: int = 1,
         clearance: float = 0.002,
-        friction: float = 0.3,
         pixel_noise: float = 0.03,
         max_steps: int = 50,
         window: Window | None = None,
+        friction: float = 0.3,
     ) -> None:
         require(0 < clearance <= 0.01, f"clearance must be from 0 to 0.01 m, not {clearance}")
         super().__init__(
