@@ -58,11 +58,16 @@ def slowed(schema: Schema, clock: Clock, max_rate: float) -> tuple[int, Window]:
     return lead, Window(history, horizon)
 
 
+def evenly(count: int, rate: float) -> np.ndarray:
+    """Times from 0, in nanoseconds."""
+    return (np.arange(count) * 1e9 / rate).round().astype(np.int64)
+
+
 def ticks_of(rate: float, clocks: Collection[np.ndarray]) -> np.ndarray:
     """Even times, from when the last stream begins until the last one ends."""
     start, end = max(clock[0] for clock in clocks), max(clock[-1] for clock in clocks)
     count = int((end - start + 1) * rate / 1e9) + 1
-    return start + (np.arange(count) * 1e9 / rate).round().astype(np.int64)
+    return start + evenly(count, rate)
 
 
 def align(

@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ FILES_A_COMMIT = 100
 SECTION = re.compile(r"^## (Licence|Citation)\n(.*?)(?=^#+ |\Z)", re.MULTILINE | re.DOTALL)
 
 
+@dataclass(kw_only=True)
 class Publication:
     """Where something goes, and what its card says of its use.
 
@@ -33,21 +35,18 @@ class Publication:
         citation: How to cite it. By default, a BibTeX entry for the repository.
     """
 
-    def __init__(
-        self,
-        repo: str,
-        public: bool = False,
-        license: str | None = None,
-        citation: str | None = None,
-    ) -> None:
-        named = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo, re.ASCII) is not None
-        require(named, f"a repository is named like user/name, not {repo!r}")
-        known = (
-            license is None or re.fullmatch(r"[a-z0-9][a-z0-9.+-]*", license.lower()) is not None
-        )
-        require(known, f"a licence is named like mit or cc-by-4.0, not {license!r}")
-        self.repo, self.public, self.citation = repo, public, citation
-        self.license = license and license.lower()
+    repo: str
+    public: bool = False
+    license: str | None = None
+    citation: str | None = None
+
+    def __post_init__(self) -> None:
+        named = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", self.repo, re.ASCII) is not None
+        require(named, f"a repository is named like user/name, not {self.repo!r}")
+        if (given := self.license) is not None:
+            self.license = given.lower()
+            known = re.fullmatch(r"[a-z0-9][a-z0-9.+-]*", self.license) is not None
+            require(known, f"a licence is named like mit or cc-by-4.0, not {given!r}")
 
     def dataset(self, folder: Path) -> str:
         """Publish a dataset as it is now, even if a recording goes on. Returns its new address."""

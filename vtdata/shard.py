@@ -12,7 +12,7 @@ import numpy as np
 
 from vtdata import layout
 from vtdata.cache import cache_folder, known_sha256
-from vtdata.errors import blaming, require
+from vtdata.errors import InputError, require
 from vtdata.manifest import ShardRecord
 from vtdata.span import Span
 
@@ -72,9 +72,9 @@ class Shard:
         """A read-only view."""
         try:
             return np.ndarray(shape, dtype, self._bytes, offset)
-        except (TypeError, ValueError):
-            with blaming(f"{self.path}, which does not match the index,", TypeError, ValueError):
-                raise
+        except (TypeError, ValueError) as error:
+            fault = f"{self.path}, which does not match the index, cannot be read: {error}"
+            raise InputError(fault) from error
 
     def span(self, offset: int, size: int) -> Span:
         return Span(self.path, offset, size, self._owner)

@@ -182,13 +182,13 @@ class Steps(StepTable):
 
     def _gather(self, name: str) -> Gather:
         dataset, shape = self.dataset, self.schema[name].shape
-        stored: list[Any] = [dataset.stored(i, name) for i in range(len(dataset))]
+        stored: Iterable[Any] = (dataset.stored(i, name) for i in range(len(dataset)))
         if name not in dataset.encodings and shape == dataset.schema[name].shape:
-            return FromArrays(stored)
+            return FromArrays(list(stored))
         from vtdata.decoded import decoded
 
         arrays = decoded(dataset, name, shape) if self._cache else None
-        return FromArrays(arrays) if arrays else by_decoding(stored, shape)
+        return FromArrays(arrays) if arrays else by_decoding(list(stored), shape)
 
     def _ticks(self, episode: int) -> np.ndarray:
         if isinstance(self.clock, str):

@@ -1,5 +1,6 @@
 """A dataset or an artifact on the Hugging Face Hub."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +10,15 @@ from vtdata.errors import require
 from vtdata.publishing import Publication, fenced
 
 
-class Publish(Stage):
-    """Reports the `address` of the commit that holds it.
+@dataclass(kw_only=True)
+class Publish(Publication, Stage):
+    """Reports the `address` of the commit that holds it. Its other settings are `Publication`'s.
 
     Args:
         source: The folder of a dataset or an artifact.
-        repo: `user/name`
-        public: Whether anyone may see it.
-        license: The Hub's name for its licence, such as `cc-by-4.0`.
-        citation: How to cite it. By default, a BibTeX entry for the repository.
     """
 
-    def __init__(
-        self,
-        source: Path,
-        repo: str,
-        public: bool = False,
-        license: str | None = None,
-        citation: str | None = None,
-    ) -> None:
-        self.source, self.publication = source, Publication(repo, public, license, citation)
+    source: Path
 
     def run(self, out: Path) -> dict[str, Any]:
         address = self.publish()
@@ -37,18 +27,16 @@ class Publish(Stage):
 
     def publish(self) -> str:
         if (self.source / layout.DATASET.header).exists():
-            return self.publication.dataset(self.source)
+            return self.dataset(self.source)
         from modules.artifact import ARTIFACT, FILES
 
         found = (self.source / ARTIFACT.header).exists()
         require(found, f"{self.source} is neither a dataset nor an artifact")
         header = ARTIFACT.read(self.source)
-        usage = f'import modules\n\nmodel = modules.load("hf://{self.publication.repo}")'
+        usage = f'import modules\n\nmodel = modules.load("hf://{self.repo}")'
         about = {"class": header["spec"]["class_path"], "learned from": header["provenance"]}
         default = (
             f"---\ntags: [robotics]\n---\n\nIt takes raw readings.\n\n{fenced(about, 'json')}\n"
         )
         files = {name: self.source / name for name in FILES}
-        return self.publication.send(
-            "model", self.source, {}, files, default, fenced(usage, "python")
-        )
+        return self.send("model", self.source, {}, files, default, fenced(usage, "python"))

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 
+from vtdata.alignment import evenly
 from vtdata.errors import InputError, require
 from vtdata.frames import Frames
 from vtdata.importers.naming import terms, words
@@ -113,10 +114,6 @@ def give_clocks(take: Take, given: float | None, notes: Notes) -> bool:
             if count > 1:
                 notes.remark(name, f"it has no times, so it is no sensor; give rates.{name}=HZ")
     return real
-
-
-def evenly(count: int, rate: float) -> np.ndarray:
-    return (np.arange(count) * 1e9 / rate).round().astype(np.int64)
 
 
 def start_of(take: Take) -> int:

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from vtdata.alignment import evenly
 from vtdata.errors import InputError, require, unknown
-from vtdata.importers.clocks import evenly, start_of
+from vtdata.importers.clocks import start_of
 from vtdata.importers.naming import guess_kind, stream_name
 from vtdata.importers.options import Options, listed
 from vtdata.importers.take import Notes, Signal, Take
