@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -42,3 +45,10 @@ def blaming(source: object, *faults: type[Exception]) -> Iterator[None]:
     except faults as error:
         cause = f"it lacks {error}" if type(error) is KeyError else error
         raise InputError(f"{source} cannot be read: {cause}") from error
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """A module that an optional extra installs, or an error that gives the command to do so."""
+    if find_spec(module) is None:
+        raise InputError(f"this needs {module}; install it by: pip install 'visuotactile[{extra}]'")
+    return import_module(module)

@@ -63,6 +63,12 @@ class Stream:
         pixels = len(self.shape) == 3 and self.shape[2] <= 4 and self.dtype == "uint8"
         return self.kind == "image" or (self.kind == "touch" and pixels)
 
+    @property
+    def is_taxel_map(self) -> bool:
+        """Whether readings are forces on a grid, `(3, rows, columns)`: two shears and pressure."""
+        grid = len(self.shape) == 3 and self.shape[0] == 3
+        return self.kind == "touch" and grid and not self.is_picture
+
 
 class Schema(Mapping[str, Stream]):
     """An ordered, read-only mapping from names to streams."""

@@ -3,15 +3,31 @@
 from typing import Any
 
 from vtdata.errors import unknown
+from vtdata.sim.mujoco_task import MujocoTask
 from vtdata.sim.rollout import RandomWalk, play
 from vtdata.sim.task import Task, TaskFactory
 from vtdata.sim.tasks.drawer import Drawer
 from vtdata.sim.tasks.peg import Peg
 from vtdata.sim.tasks.push import Push
 
-__all__ = ["TASKS", "Drawer", "Peg", "Push", "RandomWalk", "Task", "TaskFactory", "make", "play"]
+__all__ = [
+    "TASKS",
+    "Drawer",
+    "MujocoTask",
+    "Peg",
+    "Push",
+    "RandomWalk",
+    "Task",
+    "TaskFactory",
+    "make",
+    "play",
+]
 
-TASKS: dict[str, TaskFactory] = {"peg": Peg, "push": Push, "drawer": Drawer}
+TASKS: dict[str, TaskFactory] = {
+    "peg": Peg,
+    "push": Push,
+    "drawer": Drawer,
+}
 
 
 def make(name: str, num_envs: int = 1, seed: int = 0, **options: Any) -> Task:

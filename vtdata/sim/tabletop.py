@@ -9,8 +9,9 @@ import numpy as np
 from vtdata.errors import require
 from vtdata.schema import ActionMeaning, Stream
 from vtdata.sim.camera import Camera
+from vtdata.sim.mujoco_task import MujocoTask
 from vtdata.sim.panda import Panda, add_panda
-from vtdata.sim.task import Readings, Task
+from vtdata.sim.task import Readings
 from vtdata.window import Window
 
 RATE, WRENCHES, SUBSTEPS = 20.0, 4, 12
@@ -43,7 +44,7 @@ class Layout:
     fov: float
 
 
-class Tabletop(Task):
+class Tabletop(MujocoTask):
     """Actions displace the arm's tip. The sensors are `image`, `proprio` and `wrench`.
 
     A subclass adds an arm and objects to `table()`, and implements `randomise` and `score`.

@@ -1,4 +1,4 @@
-"""The base of every task: a batch of MuJoCo simulations as one TorchRL environment."""
+"""The base of every task: a batch of simulations as one TorchRL environment."""
 
 import warnings
 import zlib
@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import mujoco
 import numpy as np
 import torch
-from mujoco.batch import Batch
 from tensordict import TensorDict, TensorDictBase
 from torchrl.data import Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
@@ -32,13 +31,12 @@ class Outcome(NamedTuple):
 
 
 class Task(EnvBase):
-    """`num_envs` simulations that step together. An episode ends on success or at `max_steps`.
+    """`num_envs` simulations that step together. An episode lasts at most `max_steps`.
 
     Episodes are numbered in the order in which they start, and all chance in episode i comes
     from (seed, split, i). Observations hold the schema's sensors and nothing else.
 
-    A subclass builds a model, calls `declare`, and implements `randomise`, `advance`, `sense`
-    and `score`.
+    A subclass calls `declare`, and implements `begin`, `advance`, `sense` and `score`.
 
     Attributes:
         schema: The sensors, `action`, `reward`, `terminated` and `truncated`.
@@ -48,7 +46,7 @@ class Task(EnvBase):
         steps: How many steps each running episode has taken.
         period: The length of a step, in seconds.
         readings: What the sensors gave in the latest step, or in the latest reset for its episodes.
-        success: Which episodes the latest step solved.
+        success: Which episodes stand solved after the latest step.
         outcomes: The latest hundred finished episodes.
     """
 
@@ -58,11 +56,10 @@ class Task(EnvBase):
         # EnvBase's is a classmethod, which makes jsonargparse read it in place of `__init__`.
         return super().__new__(cls)
 
-    def __init__(self, model: mujoco.MjModel, num_envs: int, max_steps: int) -> None:
+    def __init__(self, num_envs: int, max_steps: int) -> None:
         require_positive(num_envs=num_envs, max_steps=max_steps)
         super().__init__(batch_size=torch.Size([num_envs]), device="cpu")
         self.num_envs, self.max_steps = num_envs, max_steps
-        self.sim = Batch(model, num_envs, nthread=1)
         self.rngs = [np.random.default_rng(0)] * num_envs
         self.episodes = np.zeros(num_envs, np.int64)
         self.readings: Readings = {}
@@ -72,7 +69,7 @@ class Task(EnvBase):
         self.reseed(0)
 
     @abstractmethod
-    def randomise(self, ids: np.ndarray) -> None:
+    def begin(self, ids: np.ndarray) -> None:
         """Set up new episodes in the simulations `ids`, drawing only from their `rngs`."""
 
     @abstractmethod
@@ -86,6 +83,13 @@ class Task(EnvBase):
     @abstractmethod
     def score(self) -> tuple[np.ndarray, np.ndarray]:
         """Each simulation's reward for the step just run, and whether it has succeeded."""
+
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which episodes the latest step terminated, and which it cut short before `max_steps`."""
+        return self.success, np.zeros(self.num_envs, bool)
+
+    def check(self) -> None:
+        """Raise if the step just run cannot be trusted."""
 
     def expert(self) -> np.ndarray:
         """A scripted action for each simulation. It may use the true state."""
@@ -154,9 +158,7 @@ class Task(EnvBase):
             self.episodes[i] = self.next_episode
             self.next_episode += 1
         self.steps[ids] = self._returns[ids] = 0
-        self.sim.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
-        self.randomise(ids)
-        self.sim.forward(ids)
+        self.begin(ids)
         self.readings = self.sense(ids, first=True)
         self._history.start(ids, self.readings)
         running = np.zeros(self.num_envs, bool)
@@ -166,20 +168,20 @@ class Task(EnvBase):
         action = tensordict["action"].detach().double().numpy()
         require(bool(np.isfinite(action).all()), "the action holds NaN or infinity")
         self.advance(action.clip(-1, 1))
-        if (unstable := self.sim.warning[..., 1].any(axis=1)).any():
-            raise RuntimeError(f"the simulation diverged in episode {self.episodes[unstable][0]}")
+        self.check()
         self.readings = self.sense(np.arange(self.num_envs), first=False)
         self._history.push(self.readings)
 
         reward, self.success = self.score()
         self.steps += 1
         self._returns += reward
-        truncated = (self.steps >= self.max_steps) & ~self.success
+        terminated, cut_short = self.ends()
+        truncated = (cut_short | (self.steps >= self.max_steps)) & ~terminated
         self.outcomes.extend(
             Outcome(bool(self.success[i]), float(self._returns[i]), int(self.steps[i]))
-            for i in np.flatnonzero(self.success | truncated)
+            for i in np.flatnonzero(terminated | truncated)
         )
-        return self._observe(self.success, truncated, reward=reward.astype(np.float32))
+        return self._observe(terminated, truncated, reward=reward.astype(np.float32))
 
     def _observe(
         self, terminated: np.ndarray, truncated: np.ndarray, **more: np.ndarray
