@@ -7,12 +7,14 @@ from vtdata.sim.mujoco_task import MujocoTask
 from vtdata.sim.rollout import RandomWalk, play
 from vtdata.sim.task import Task, TaskFactory
 from vtdata.sim.tasks.drawer import Drawer
+from vtdata.sim.tasks.insertion import Insertion
 from vtdata.sim.tasks.peg import Peg
 from vtdata.sim.tasks.push import Push
 
 __all__ = [
     "TASKS",
     "Drawer",
+    "Insertion",
     "MujocoTask",
     "Peg",
     "Push",
@@ -27,6 +29,7 @@ TASKS: dict[str, TaskFactory] = {
     "peg": Peg,
     "push": Push,
     "drawer": Drawer,
+    "insertion": Insertion,
 }
 
 

@@ -1,0 +1,2 @@
+class_path: vtdata.sim.Insertion
+init_args: {noise: 0.0}
