@@ -16,9 +16,12 @@ from vtdata.sim.tasks.insertion_scene import (
     HOLDERS,
     PEG,
     PEGS,
+    SIDES,
+    SKIN,
     TIMESTEP,
     scene,
 )
+from vtdata.sim.touch import BatchTouch
 from vtdata.window import Window
 
 SUBSTEPS = 3
@@ -61,13 +64,17 @@ class Insertion(MujocoTask):
         require(0 <= noise <= 1, f"noise must be from 0 to 1, not {noise}")
         pegs, holders = _chosen("peg", pegs, list(PEGS)), _chosen("holder", holders, list(HOLDERS))
         self._choices = [(peg, holder) for peg in pegs for holder in holders]
-        super().__init__(scene(*self._choices[0])[0], num_envs, max_steps)
+        # Pads feel the shape of what they collide with in this model: a holder, not its balls.
+        super().__init__(scene("square", "holder2")[0], num_envs, max_steps)
         self.noise, self.variants = noise, [self._choices[0]] * num_envs
         self.camera = Camera(self.sim, EYE, np.add(EYE, VIEW).tolist(), FOV, noise=noise)
+        self.touch = BatchTouch(self.sim, SKIN)
         self._qpos, self._qvel, self._target = self.sim.qpos, self.sim.qvel, self.sim.ctrl
         self.hole = self.sim.mocap_pos[:, 0]
 
         sensors = {"image": Stream("image", self.camera.shape, "uint8", rate=RATE)}
+        taxels = Stream("touch", self.touch.skin.shape[1:], unit="N", rate=RATE)
+        sensors |= {f"touch_{side}": taxels for side in SIDES}
         meaning = ActionMeaning("cartesian", "absolute", frame="world", scale=REACH)
         self.declare(
             sensors, Stream("action", (3,), rate=RATE, meaning=meaning), window or Window()
@@ -91,10 +98,16 @@ class Insertion(MujocoTask):
 
     def advance(self, action: np.ndarray) -> None:
         self._target[:] = MIDDLE + action * REACH
-        self.sim.step(nstep=SUBSTEPS, stage=mujoco.mjtStage.mjSTAGE_POS)
+        self.sim.step(nstep=SUBSTEPS)
 
     def sense(self, ids: np.ndarray, first: bool) -> Readings:
-        return {"image": self.camera.draw(ids, self.rngs)[:, None]}
+        maps = self.touch.read(ids)  # first, since the partial forward spoils the forces
+        self.sim.forward(ids, stage=mujoco.mjtStage.mjSTAGE_POS)
+        if self.noise:
+            for both, i in zip(maps, ids, strict=True):
+                both += self.noise * self.rngs[i].standard_normal(both.shape, np.float32)
+        touch = {f"touch_{side}": maps[:, i, None] for i, side in enumerate(SIDES)}
+        return {"image": self.camera.draw(ids, self.rngs)[:, None]} | touch
 
     def score(self) -> tuple[np.ndarray, np.ndarray]:
         distance = np.linalg.norm(self.offset, axis=1)

@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from vtdata.sim.prisms import add_prism, around
+from vtdata.sim.touch import Pad, add_pads
 
 BOX, CYLINDER = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CYLINDER
 MESH = mujoco.mjtGeom.mjGEOM_MESH
@@ -21,8 +22,9 @@ PAD = np.array([0.004, 0.011, 0.01875])  # half its thickness, width and height
 FINGERTIPS = 0.1345  # the height of the pads' lower edge when the gripper's position is zero
 # A 2F-85's finger, told to close to 200 of 255, acts on what it holds as this spring does.
 GRIP_STIFFNESS, GRIP_REST = 15_200.0, 0.01025
-WORLD, PADS = 1, 2  # bits of contype
+WORLD, PADS, NOTHING = 1, 2, 4  # bits of contype; with no bit a geom would change the sizes
 SIDES = {"left": -1, "right": 1}
+SKIN = [Pad(name, normal=(-side, 0, 0)) for name, side in SIDES.items()]
 GRIPPER, FINGERS, PEG = slice(0, 3), slice(4, 6), slice(6, 9)  # places in qpos
 
 
@@ -72,7 +74,8 @@ PEGS = {
 }
 HOLDERS = {
     "holder1": Holder(round=True, radius=0.01732, grasp=0.0293),
-    "holder2": Holder(round=False, radius=0.015, grasp=0.0273),
+    # A hair proud of the pegs that are as wide, or one corner of theirs would take the grip.
+    "holder2": Holder(round=False, radius=0.01503, grasp=0.0273),
     "holder3": Holder(round=True, radius=0.0225, grasp=0.0344),
 }
 
@@ -99,6 +102,7 @@ def scene(peg: str, holder: str) -> tuple[mujoco.MjModel, np.ndarray]:
         walls.add_geom(type=MESH, meshname=f"{peg}{side}", rgba=GREY, **contact)
     _add_gripper(spec)
     _add_peg(spec, peg, handle)
+    add_pads(spec, SKIN)
     model = spec.compile()
 
     data = mujoco.MjData(model)
@@ -125,10 +129,10 @@ def _add_peg(spec: mujoco.MjSpec, mesh: str, holder: Holder) -> None:
         contype=0,
     )
     # A cylinder meets a pad along a line, of which MuJoCo finds one point. Unseen balls give two.
-    ball = radius if holder.round else radius / 10  # a cube needs none, and buries them
+    unseen = {"mass": 0, "rgba": (0, 0, 0, 0), "contype": 0}
+    unseen["conaffinity"] = PADS if holder.round else NOTHING
     for height in np.interp((0.25, 0.75), (0, 1), (holder.grasp, PEG_HEIGHT + HOLDER_HEIGHT)):
-        unseen = {"mass": 0, "rgba": (0, 0, 0, 0), "contype": 0, "conaffinity": PADS}
-        body.add_geom(size=(ball, 0, 0), pos=(0, 0, height), **unseen)
+        body.add_geom(size=(radius, 0, 0), pos=(0, 0, height), **unseen)
 
 
 def _add_gripper(spec: mujoco.MjSpec) -> None:
@@ -141,7 +145,8 @@ def _add_gripper(spec: mujoco.MjSpec) -> None:
         motor.set_to_position(kp=STIFFNESS)
     palm.add_joint(type=HINGE, stiffness=0.5, damping=0.05)
     seen = {"contype": 0, "conaffinity": 0, "mass": 0, "rgba": BLACK}
-    palm.add_geom(type=CYLINDER, size=(0.04, 0.05, 0), pos=(0, 0, 0.122), **seen)
+    palm.add_geom(type=CYLINDER, size=(0.0375, 0.027, 0), pos=(0, 0, 0.1455), **seen)
+    palm.add_geom(type=BOX, size=(0.05, 0.012, 0.02), pos=(0, 0, 0.0985), **seen)
 
     for name, side in SIDES.items():
         finger = palm.add_body(name=name, gravcomp=1)  # its origin is on the pad's lower edge
