@@ -10,13 +10,17 @@ from vtdata.sim.tasks.drawer import Drawer
 from vtdata.sim.tasks.insertion import Insertion
 from vtdata.sim.tasks.peg import Peg
 from vtdata.sim.tasks.push import Push
+from vtdata.sim.tasks.shadow import Block, Egg, Pen
 
 __all__ = [
     "TASKS",
+    "Block",
     "Drawer",
+    "Egg",
     "Insertion",
     "MujocoTask",
     "Peg",
+    "Pen",
     "Push",
     "RandomWalk",
     "Task",
@@ -30,6 +34,9 @@ TASKS: dict[str, TaskFactory] = {
     "push": Push,
     "drawer": Drawer,
     "insertion": Insertion,
+    "pen": Pen,
+    "block": Block,
+    "egg": Egg,
 }
 
 

@@ -47,7 +47,7 @@ class HandTask(MujocoTask):
 
     @abstractmethod
     def state(self) -> np.ndarray:
-        """The true state, `(num_envs, size)`. Fields derived from `qpos` are a substep old."""
+        """The true state, `(num_envs, size)`."""
 
     def vectors(self) -> dict[str, np.ndarray]:
         """The sensors beside sight and touch, such as `proprio`, each `(num_envs, size)`."""
@@ -71,9 +71,9 @@ class HandTask(MujocoTask):
 
     def advance(self, action: np.ndarray) -> None:
         self.sim.ctrl[:] = self.controls(action)
-        self.sim.step(nstep=self.substeps)
-        if not self.true_state:
-            self.sim.forward()
+        stages = mujoco.mjtStage  # only touch needs the forces
+        stage = stages.mjSTAGE_VEL if self.true_state else stages.mjSTAGE_ACC
+        self.sim.step(nstep=self.substeps, stage=stage)
 
     def sense(self, ids: np.ndarray, first: bool) -> Readings:
         readings = {name: x[ids].astype(np.float32) for name, x in self._vectors().items()}
