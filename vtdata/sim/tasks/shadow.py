@@ -36,7 +36,7 @@ class Rotate(HandTask):
     """
 
     shape: ClassVar[str]
-    view: ClassVar[View] = View(eye=(0.86, 0.98, 0.58), target=(1, 0.88, 0.18), fov=28)
+    view: ClassVar[View] = View(eye=(1.24, 0.95, 0.55), target=(1, 0.875, 0.185), fov=25)
     axes: ClassVar[slice] = slice(0, 3)
     """Those of the object's own axes whose directions count."""
 
