@@ -11,9 +11,10 @@ from vtdata.schema import ActionMeaning, Stream
 from vtdata.sim.camera import Camera
 from vtdata.sim.mujoco_task import MujocoTask
 from vtdata.sim.task import Readings
+from vtdata.sim.touch import BatchTouch, Pad, hand_map
 from vtdata.window import Window
 
-RATE = 25.0
+RATE, MAP_SIZE = 25.0, 32
 
 
 class View(NamedTuple):
@@ -29,8 +30,9 @@ class HandTask(MujocoTask):
 
     The sensors are `image`, `touch` and any `vectors`, or with `true_state` only `state`.
 
-    A subclass builds a model, sets its own attributes, calls `equip`, and implements `state`,
-    `randomise` and `score`.
+    A subclass builds a model (with `add_pads`, unless `true_state`), sets its own attributes, calls
+    `equip`, and implements `state`, `randomise` and `score`. If it overrides `advance`, that must
+    end in a full `forward`, as touch needs the forces.
 
     Attributes:
         substeps: How many steps of the model make one of the task.
@@ -53,16 +55,33 @@ class HandTask(MujocoTask):
         """The sensors beside sight and touch, such as `proprio`, each `(num_envs, size)`."""
         return {}
 
-    def equip(self, view: View, window: Window | None) -> None:
-        """Set up the sensors and declare them. It calls `state` or `vectors` for their sizes."""
+    def equip(
+        self,
+        view: View,
+        pads: Sequence[Pad],
+        fingers: Sequence[int],
+        window: Window | None,
+        meaning: ActionMeaning | None = None,
+    ) -> None:
+        """Set up the sensors and declare them. It calls `state` or `vectors` for their sizes.
+
+        Args:
+            view: The camera's.
+            pads: Finger by finger, each from its base to its tip, and then those of the palm.
+            fingers: How many pads each finger has.
+            window: What a step observes. By default, the latest readings.
+            meaning: That of the actions, with a `scale` for each, if they are not joint targets.
+        """
         sensors = {}
         if not self.true_state:
             self.renderer, self.camera = Camera.renderer, Camera(self.sim, *view)
             sensors["image"] = Stream("image", self.camera.shape, "uint8", rate=RATE)
+            self.touch, self._fingers = BatchTouch(self.sim, pads), fingers
+            sensors["touch"] = Stream("touch", (3, MAP_SIZE, MAP_SIZE), unit="N", rate=RATE)
         for name, values in self._vectors().items():
             sensors[name] = Stream("state", values.shape[1:], rate=RATE)
-        meaning = ActionMeaning("joint", "absolute", scale=tuple(self._reach.tolist()))
-        action = Stream("action", self._reach.shape, rate=RATE, meaning=meaning)
+        meaning = meaning or ActionMeaning("joint", "absolute", scale=tuple(self._reach.tolist()))
+        action = Stream("action", (len(meaning.scale or ()),), rate=RATE, meaning=meaning)
         self.declare(sensors, action, window or Window())
 
     def controls(self, action: np.ndarray) -> np.ndarray:
@@ -79,6 +98,7 @@ class HandTask(MujocoTask):
         readings = {name: x[ids].astype(np.float32) for name, x in self._vectors().items()}
         if not self.true_state:
             readings["image"] = self.camera.draw(ids, self.rngs)
+            readings["touch"] = hand_map(self.touch.read(ids), self._fingers, MAP_SIZE)
         return {name: values[:, None] for name, values in readings.items()}
 
     def _vectors(self) -> dict[str, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vtdata.errors import import_extra
+from vtdata.sim.touch import Pad
 
 PREFIX = "robot0:"
 SKIN, SLEEVE, UNSEEN = (0.75, 0.75, 0.75, 1), (0.35, 0.35, 0.38, 1), (0, 0, 0, 0)
@@ -15,9 +16,20 @@ RED, GREEN, BLUE = (1, 0.1, 0.1, 1), (0.1, 0.9, 0.1, 1), (0.1, 0.3, 1, 1)
 CYAN, MAGENTA, YELLOW = (0.1, 0.95, 0.95, 1), (1, 0.1, 1, 1), (1, 0.95, 0.1, 1)
 PAINT = 1e-4  # how far a colour stands out from an object, in metres
 
+FINGERS = (3, 3, 3, 3, 3)
+PADS = [
+    *(
+        Pad(f"{PREFIX}C_{finger}{link}", (-1, 0, 0) if finger == "th" else (0, -1, 0), grid=(3, 3))
+        for finger in ("lf", "rf", "mf", "ff", "th")
+        for link in ("proximal", "middle", "distal")
+    ),
+    Pad(f"{PREFIX}C_lfmetacarpal", (0, -1, 0), grid=(3, 3)),
+    Pad((f"{PREFIX}C_palm0", f"{PREFIX}C_palm1"), (0, -1, 0), grid=(3, 3)),
+]
+
 
 def shadow_scene(name: str) -> mujoco.MjSpec:
-    """The hand under the "pen", "block" or "egg", whose body is `object` and whose joint is last."""
+    """The hand and the "pen", "block" or "egg", whose body is `object` and whose joint is last."""
     spec = mujoco.MjSpec.from_file(str(_assets() / f"manipulate_{name}.xml"))
     _strip(spec)
     for geom in spec.geoms:

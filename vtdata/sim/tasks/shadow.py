@@ -7,7 +7,8 @@ import numpy as np
 
 from vtdata.errors import unknown
 from vtdata.sim.hand_task import HandTask, View
-from vtdata.sim.shadow_hand import shadow_scene
+from vtdata.sim.shadow_hand import FINGERS, PADS, shadow_scene
+from vtdata.sim.touch import add_pads
 from vtdata.window import Window
 
 Goal = Literal["fixed", "random"]
@@ -50,17 +51,19 @@ class Rotate(HandTask):
     ) -> None:
         if goal not in get_args(Goal):
             raise unknown("goal", goal, get_args(Goal))
-        model = shadow_scene(self.shape).compile()
+        spec = shadow_scene(self.shape)
+        add_pads(spec, [] if true_state else PADS)
+        model = spec.compile()
         super().__init__(model, num_envs, max_steps, true_state)
         self.random_goal = goal == "random"
         self.goals = np.tile(_matrix(FIXED_GOAL), (num_envs, 1, 1))
         self._release = model.qpos0[JOINTS:]
         self._rotations = self.sim.body("object").xmat.reshape(num_envs, 3, 3)
-        self.equip(self.view, window)
+        self.equip(self.view, PADS, FINGERS, window)
 
     def draw_turn(self, rng: np.random.Generator) -> np.ndarray:
         """A quaternion: any angle, around the vertical if the goal is fixed and else any axis."""
-        return _turn(rng, rng.uniform(-1, 1, 3) if self.random_goal else UP)
+        return _turn(rng, any_axis=self.random_goal)
 
     def draw_start(self, rng: np.random.Generator) -> np.ndarray:
         """The quaternion at which the object is let go."""
@@ -93,7 +96,7 @@ class Rotate(HandTask):
         return np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
 
     def state(self) -> np.ndarray:
-        """Joint angles and speeds; the object's place, axes and velocities; its turn to the goal."""
+        """Joint angles and speeds; the object's place, axes, velocities and turn to the goal."""
         qpos, qvel, axes = self.sim.qpos, self.sim.qvel, self._rotations[..., self.axes]
         parts = (
             qpos[:, :JOINTS],
@@ -118,7 +121,7 @@ class Block(Rotate):
     shape = "block"
 
     def draw_turn(self, rng: np.random.Generator) -> np.ndarray:
-        return _turn(rng, UP)
+        return _turn(rng, any_axis=False)
 
 
 class Egg(Rotate):
@@ -145,8 +148,9 @@ class Pen(Rotate):
         return 2 * np.arccos(np.abs(np.cos(halves).prod(axis=0)))
 
 
-def _turn(rng: np.random.Generator, axis: np.ndarray) -> np.ndarray:
+def _turn(rng: np.random.Generator, any_axis: bool) -> np.ndarray:
     half = rng.uniform(-np.pi, np.pi) / 2
+    axis = rng.uniform(-1, 1, 3) if any_axis else UP
     return np.array([np.cos(half), *np.sin(half) * axis / np.linalg.norm(axis)])
 
 
