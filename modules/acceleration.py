@@ -17,6 +17,12 @@ def has_bf16(device_type: str) -> bool:
     return device_type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def compute_dtype(device_type: str) -> torch.dtype:
+    """The type in which layers multiply here and now, and so the type to store their inputs in."""
+    autocast = torch.is_autocast_enabled(device_type)
+    return torch.get_autocast_dtype(device_type) if autocast else torch.get_default_dtype()
+
+
 def compiled(function: Callable[P, R], wanted: bool | None, pays: bool) -> Callable[P, R]:
     """Compile if `wanted`. If that is None, compile where it `pays` and a compiler works."""
     if wanted is False or (wanted is None and not pays):

@@ -12,9 +12,10 @@ from safetensors.torch import load_file, save_file
 from modules.part import Part, build, describe
 from vtdata.errors import InputError, require
 from vtdata.hub import local_folder
+from vtdata.schema import Schema
 from vtdata.versioned import Format
 
-ARTIFACT = Format("model artifact", "artifact.json", version=1)
+ARTIFACT = Format("model artifact", "artifact.json", version=2)
 WEIGHTS = "weights.safetensors"
 FILES = (ARTIFACT.header, WEIGHTS)
 
@@ -53,10 +54,24 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> An
     folder = local_folder(path, FILES)
     header = ARTIFACT.read(folder)
     with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's seed
-        part = build(header["spec"])
+        part = build(header["spec"] if header["version"] > 1 else _from_version_1(header["spec"]))
     try:
         part.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise InputError(f"cannot load {folder / WEIGHTS}: {error}") from None
     part.provenance = header["provenance"]
     return part.to(device).eval().requires_grad_(False)
+
+
+def _from_version_1(spec: Any) -> Any:
+    """Version 1 knew no taxel maps, and read such a stream as it would any state."""
+    match spec:
+        case {"schema": streams} if len(spec) == 1:
+            schema = Schema.from_json(streams)
+            maps = [name for name, stream in schema.items() if stream.is_taxel_map]
+            return {"schema": streams | {name: streams[name] | {"kind": "state"} for name in maps}}
+        case dict():
+            return {key: _from_version_1(x) for key, x in spec.items()}
+        case list():
+            return [_from_version_1(x) for x in spec]
+    return spec

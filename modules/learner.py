@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from lightning import LightningModule
+from torch import nn
 
 from modules.artifact import snapshot
 from modules.part import Part
@@ -28,6 +29,10 @@ class Learner(LightningModule):
     def parts(self) -> dict[str, Part]:
         """The networks that `freeze` can take, by name."""
         raise NotImplementedError
+
+    def networks(self) -> dict[str, nn.Module]:
+        """Those whose parameters the report counts, by name."""
+        return {}
 
     def require_devices(self, count: int) -> None:
         """Raise if it cannot fit on this many."""

@@ -26,6 +26,7 @@ PLACES = ("out", "store")  # where results go, which says nothing of what they a
 PATHS = (*PLACES, "data")  # text, whatever characters they hold
 
 # What `${stage:name}` becomes until that stage has run. It looks like an absolute path.
+INTERPOLATION = re.compile(r"(?<!\\)\$\{\s*(?:oc\.dict\.\w+:)?(\w+)(?![\w.]*:)\s*[.}]")
 REFERENCE = re.compile(r"/<stage:([^>]*)>")
 OmegaConf.register_new_resolver("stage", lambda name: f"/<stage:{name}>", replace=True)
 
@@ -67,21 +68,23 @@ def load_recipe(source: str | os.PathLike[str], overrides: Sequence[str] = ()) -
     """Read a recipe by path or shipped name. Overrides beat the scale, which beats the file."""
     path = _find(Path(source))
     groups = _groups(path.parent)
-    choices, values = [], {}
-    for override in overrides:
-        key, text = _split(override)
+    choices, values = {}, {}
+    for key, text in map(_split, overrides):
         value = _parse(key, text)
-        if key not in groups:
-            values[key] = value
-        elif text in groups[key]:
-            choices.append(override)
+        if key in groups:
+            choices[key] = text
         else:
-            raise unknown(key, text, groups[key])
+            values[key] = value
     try:
-        config, chosen = _compose(path, choices)
+        config, chosen = _compose(path, choices, groups)
         _check_keys(config, groups)
-        for key, value in [*_scale(config, values.get("scale")).items(), *values.items()]:
-            _assign(config, key, value, groups)
+        scaled = _scale(config, values.get("scale"))
+        if picks := {key: x for key, x in scaled.items() if key in groups and type(x) is str}:
+            config, chosen = _compose(path, picks | choices, groups)
+            scaled = _scale(config, values.get("scale"))
+        for key, value in [*scaled.items(), *values.items()]:
+            if key not in picks:
+                _assign(config, key, value, groups)
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except MissingConfigException as error:
         known = ["base", *(f"{group}/{x}" for group, options in groups.items() for x in options)]
@@ -179,8 +182,13 @@ def _sweep(key: str, text: str, options: list[str]) -> Iterable[str]:
     return override.sweep_string_iterator()
 
 
-def _compose(path: Path, choices: list[str]) -> tuple[DictConfig, dict[str, str]]:
+def _compose(
+    path: Path, choices: dict[str, str], groups: dict[str, set[str]]
+) -> tuple[DictConfig, dict[str, str]]:
     """The config, and the option that it took from each group."""
+    for group, option in choices.items():
+        if option not in groups[group]:
+            raise unknown(group, option, groups[group])
     with path.open("rb") as file:
         own = OmegaConf.load(file)
     # OmegaConf reads an empty file, and plain text, as a mapping with no values.
@@ -195,7 +203,8 @@ def _compose(path: Path, choices: list[str]) -> tuple[DictConfig, dict[str, str]
     own.hydra = {"searchpath": [f"file://{SHIPPED}"]}
     ConfigStore.instance().store("_recipe_", own)
     with initialize_config_dir(str(path.parent), version_base="1.3"):
-        config = compose("_recipe_", choices, return_hydra_config=True)
+        overrides = [f"{group}={option}" for group, option in choices.items()]
+        config = compose("_recipe_", overrides, return_hydra_config=True)
     OmegaConf.set_struct(config, False)
     return config, dict(config.pop("hydra").runtime.choices)
 
@@ -213,7 +222,7 @@ def _lead_to_base(defaults: Iterable[Any], folder: Path, seen: tuple[str, ...] =
 
 def _check_keys(config: DictConfig, groups: Iterable[str]) -> None:
     """A recipe may name values of its own, but one that nothing uses is taken for a slip."""
-    interpolated = set(re.findall(r"(?<!\\)\$\{\s*(\w+)\s*[.}]", str(config)))
+    interpolated = set(INTERPOLATION.findall(str(config)))
     valid = {*BUILT_IN, *groups, *interpolated, "defaults"}
     for key in config:
         if key not in valid:

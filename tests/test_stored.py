@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import torch
 
 import modules
 import vtdata
@@ -40,3 +41,11 @@ def test_a_version_2_dataset_opens_whole_in_every_encoding():
         colours = episode[name][:, 0, 0].ravel().tolist()
         assert colours == pytest.approx([200, 100, 0, 0, 100, 200], abs=3 * (name == "video"))
         assert episode.times(name).tolist() == [0, 7]
+
+
+def test_a_version_1_encoder_still_reads_a_taxel_map_as_a_vector():
+    encoder = modules.load(STORED / "touch-encoder-v1")
+    tokens = encoder({"skin": torch.arange(24.0).reshape(2, 3, 2, 2)}).values
+    assert tokens.flatten().tolist() == pytest.approx(
+        [-0.073729, -0.218133, -0.130565, -0.163492], abs=1e-5
+    )

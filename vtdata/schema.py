@@ -69,6 +69,11 @@ class Stream:
         grid = len(self.shape) == 3 and self.shape[0] == 3
         return self.kind == "touch" and grid and not self.is_picture
 
+    @property
+    def is_grid(self) -> bool:
+        """Whether a convolution suits it."""
+        return self.is_picture or self.is_taxel_map
+
 
 class Schema(Mapping[str, Stream]):
     """An ordered, read-only mapping from names to streams."""

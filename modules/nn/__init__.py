@@ -8,12 +8,14 @@ from modules.nn.bridges import (
     CrossAttention,
     Pooling,
 )
+from modules.nn.cnn import CNNEncoder, UnifiedEncoder
 from modules.nn.encoder import Encoder, EncoderFactory, Tokens
 from modules.nn.fusion import ConcatEncoder, FusionEncoder, ProductOfExpertsEncoder
 
 __all__ = [
     "Bridge",
     "BridgeFactory",
+    "CNNEncoder",
     "ClsToken",
     "ConcatEncoder",
     "Concatenation",
@@ -24,4 +26,5 @@ __all__ = [
     "Pooling",
     "ProductOfExpertsEncoder",
     "Tokens",
+    "UnifiedEncoder",
 ]

@@ -50,6 +50,18 @@ class Encoder(Part):
         """The weights `(B, heads, N, N)` of each layer of self-attention, if it has any."""
         return []
 
+    @torch.no_grad()
+    def layout(self) -> tuple[tuple[str, ...], int]:
+        """The stream of each token that all its sensors give, and a token's size."""
+        device = next(self.buffers()).device
+        blank = {name: torch.zeros(1, *shape, device=device) for name, shape in self.shapes.items()}
+        values, streams = self.encode(blank)
+        return streams, values.shape[-1]
+
+    def latest(self, name: str, windows: Tensor) -> Tensor:
+        """The newest reading in each of a batch of one sensor's windows."""
+        return windows[:, -1] if self.window.axis(name) else windows
+
     def normalise(self, readings: Readings) -> dict[str, Tensor]:
         """Those of the readings that this encoder knows, checked and on its device."""
         device = next(self.buffers()).device

@@ -37,13 +37,17 @@ class Standardise(nn.Module):
 class Normaliser(nn.Module):
     """Standardises each stream of a schema.
 
-    Wrenches pass through asinh first, so that a light touch stays visible beside a collision.
+    Wrenches pass through asinh first, so that a light touch stays visible beside a collision,
+    and taxel maps through sign(x)·log(1 + |x|). All of a taxel map's forces share one scale.
     """
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
         self.schema = schema
-        self._scale = {name: Standardise((1, *s.shape)[-1]) for name, s in schema.items()}
+        self._scale = {
+            name: Standardise(1 if s.is_taxel_map else (1, *s.shape)[-1])
+            for name, s in schema.items()
+        }
         self.scales = nn.ModuleList(self._scale.values())
 
     def fit(self, sample: Mapping[str, Tensor]) -> None:
@@ -55,11 +59,16 @@ class Normaliser(nn.Module):
 
     def inverse(self, name: str, normalised: Tensor) -> Tensor:
         x = self._scale[name].inverse(normalised)
+        if self.schema[name].is_taxel_map:
+            return x.abs().expm1().copysign(x)
         return x.sinh() if self.schema[name].kind == "wrench" else x
 
 
 def _compress(stream: Stream, raw: Tensor) -> Tensor:
-    return raw.float().asinh() if stream.kind == "wrench" else raw.float()
+    x = raw.float()
+    if stream.is_taxel_map:
+        return x.abs().log1p().copysign(x)
+    return x.asinh() if stream.kind == "wrench" else x
 
 
 class Whiten(nn.Module):

@@ -7,6 +7,18 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from vtdata.errors import require
+from vtdata.schema import Stream
+
+
+def planes_shape(stream: Stream, shape: tuple[int, ...]) -> tuple[int, int, int]:
+    """The `(frames·C, H, W)` of a window of pictures or taxel maps."""
+    height, breadth = shape[-3:-1] if stream.is_picture else shape[-2:]
+    return math.prod(shape) // (height * breadth), height, breadth
+
+
+def as_planes(stream: Stream, x: Tensor) -> Tensor:
+    """A batch of windows of pictures or taxel maps, as `(B, frames·C, H, W)`."""
+    return (x.movedim(-1, -3) if stream.is_picture else x).flatten(1, -3)
 
 
 class Stem(nn.Module):

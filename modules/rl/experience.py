@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import torch
 from tensordict import TensorDictBase
 from torch import Tensor
 
+from modules.acceleration import compute_dtype
 from modules.nn.encoder import Encoder
 from modules.rl.replay import Replay
 from vtdata.schema import Schema
@@ -22,8 +22,7 @@ class Experience:
     def __init__(self, encoder: Encoder, sensors: Schema, task: Task, capacity: int) -> None:
         self._encoder, self._sensors = encoder, sensors
         like = encoder(task.fake_tensordict().select(*sensors)).values[0]
-        if torch.is_autocast_enabled(like.device.type):
-            like = like.to(torch.get_autocast_dtype(like.device.type))
+        like = like.to(compute_dtype(like.device.type))
         self._dtype = like.dtype
         self.replay = Replay(capacity, max(CHUNK, task.num_envs), like)
         self._waiting: TensorDictBase | None = None

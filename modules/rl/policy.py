@@ -1,4 +1,4 @@
-"""An actor, and the policy that it forms with an encoder."""
+"""Actors, and the policy that one forms with an encoder."""
 
 import math
 from collections.abc import Sequence
@@ -15,6 +15,11 @@ from vtdata.errors import require
 from vtdata.schema import Schema
 
 LOG_STD_RANGE = (-5.0, 2.0)
+
+
+def gaussian_log_density(noise: Tensor, log_std: Tensor) -> Tensor:
+    """Of each component, at `noise` standard deviations from the mean."""
+    return -noise.square() / 2 - log_std - math.log(2 * math.pi) / 2
 
 
 class GaussianActor(Part):
@@ -34,9 +39,35 @@ class GaussianActor(Part):
         mean, log_std = self.mlp(self.whiten(self.bridge(tokens))).chunk(2, dim=-1)
         log_std = log_std.clamp(*LOG_STD_RANGE)
         raw = mean + log_std.exp() * noise
-        gaussian = -noise.square() / 2 - log_std - math.log(2 * math.pi) / 2
+        gaussian = gaussian_log_density(noise, log_std)
         squash = 2 * (math.log(2) - raw - nn.functional.softplus(-2 * raw))  # log(1 - tanh²)
         return raw.tanh(), (gaussian - squash).sum(-1)
+
+
+class ClippedActor(Part):
+    """Maps tokens to the mean of a Gaussian whose spread is one learned vector, as PPO's is."""
+
+    def __init__(
+        self, bridge: Bridge, actions: int, hidden: Sequence[int] = (256, 256), noise: float = 1.0
+    ) -> None:
+        super().__init__()
+        self.bridge, self.actions = bridge, actions
+        self.mlp = mlp(bridge.features, hidden, actions)
+        self.log_std = nn.Parameter(torch.full((actions,), math.log(noise)))
+        for weights in self.mlp[-1].parameters():  # so that the first policy is the noise alone
+            weights.detach().mul_(0.01)
+
+    def mean(self, tokens: Tensor) -> Tensor:
+        return self.mlp(self.bridge(tokens))
+
+    def log_prob(self, mean: Tensor, action: Tensor) -> Tensor:
+        """The log density `(B,)` of actions that are not yet clipped."""
+        return gaussian_log_density((action - mean) / self.log_std.exp(), self.log_std).sum(-1)
+
+    def forward(self, tokens: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """As `GaussianActor`'s, but clipped into [-1, 1]. The density is that before clipping."""
+        action = self.mean(tokens) + self.log_std.exp() * noise
+        return action.clamp(-1, 1), gaussian_log_density(noise, self.log_std).sum(-1)
 
 
 class Policy(Part):
@@ -52,7 +83,7 @@ class Policy(Part):
         self,
         schema: Schema,
         encoder: Encoder,
-        actor: GaussianActor,
+        actor: GaussianActor | ClippedActor,
         critic_bridge: Bridge | None = None,
     ) -> None:
         super().__init__()

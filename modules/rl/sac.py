@@ -132,16 +132,12 @@ class SAC(OnlineLearner):
 
     def update(self, count: int) -> dict[str, Tensor]:
         """Make `count` gradient updates from replay, and return the last one's losses."""
-        optimizer: Any = self.optimizers()
         noise = torch.randn(count, 2, self.batch_size, self.actor.actions, device=self.device)
         follow_critic = follower(self.target, self.critic)
         batches = self.experience.replay.sample(count, self.batch_size)
         for batch, draws in zip(batches, noise, strict=True):
             losses = self._losses(batch, draws)
-            with torch.autocast(self.device.type, enabled=False):
-                self.manual_backward(losses.pop("loss"))
-                optimizer.step()
-                optimizer.zero_grad()
+            self.descend(losses.pop("loss"))
             follow_critic(self.tau)
         self.updates += count
         span = min(self.average_over, self.updates / 10)  # early on, the past is not worth keeping
@@ -153,8 +149,10 @@ class SAC(OnlineLearner):
         noise = torch.randn(len(tokens), self.actor.actions, device=self.device)
         return observation.update({"tokens": tokens, "action": self.actor(tokens, noise)[0].cpu()})
 
-    def learn(self, batch: TensorDictBase) -> dict[str, Tensor]:
-        self.experience.add_live(batch[:, 0])
+    def remember(self, step: TensorDictBase) -> None:
+        self.experience.add_live(step)
+
+    def learn(self) -> dict[str, Tensor]:
         if len(self.experience.replay) < self.batch_size:
             return {}
         due = int(self.collected * self.updates_per_step) - self.updates

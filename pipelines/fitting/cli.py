@@ -137,10 +137,12 @@ class FitCLI(LightningCLI):
     def _summarise(self) -> None:
         done, _, unit = progress(self.model)
         latest = {name: curve[max(curve)] for name, curve in read_curves(self.out).items()}
-        (self.out / SUMMARY).write_text(json.dumps({unit: done} | latest, indent=1))
         if isinstance(self.model, Learner):
+            for name, network in self.model.networks().items():
+                latest[f"{name}_parameters"] = sum(x.numel() for x in network.parameters())
             for caption, tiles in self.model.pictures().items():
                 save_picture(self.out, caption, tiles)
+        (self.out / SUMMARY).write_text(json.dumps({unit: done} | latest, indent=1))
 
 
 def hardware(trainer: Namespace) -> dict[str, Any]:

@@ -88,6 +88,7 @@ class Evaluate(Stage):
         policy = load(self.path)
         require("action" in policy.schema, f"{self.path} holds an encoder, not a policy")
         for task in (self.task, *self.shifted.values()):
+            task.look_through(policy.window)
             task.require_fits(policy.schema, policy.window, policy.provenance)
         metrics = self._study(policy, out)
         for label, task, behaviour in self._variants(policy):

@@ -107,9 +107,9 @@ def test_replay_holds_the_collected_steps_and_truncation_bootstraps_from_the_tru
                 super().act(observation).set("action", torch.from_numpy(self.task.expert()).float())
             )
 
-        def learn(self, batch):
-            self.seen.append(batch[:, 0].clone())
-            return super().learn(batch)
+        def remember(self, step):
+            self.seen.append(step.clone())
+            super().remember(step)
 
     model = fitted(Watched, partial(Peg, max_steps=14), env_steps=160)
     live, stored = (

@@ -56,7 +56,7 @@ def refusal(tmp_path, capsys):
         ("encoder=msdp,other", ["add --multirun"]),
         ("--jobs=2", ["--jobs needs --multirun"]),
         ("scale=smok", ["did you mean 'smoke'"]),
-        ("task=pge", ["did you mean 'peg'"]),
+        ("task=pegg", ["did you mean 'peg'"]),
         ("seed", ["key=value"]),
         ("--until=sak", ["did you mean 'sac'"]),
     ],
@@ -71,7 +71,7 @@ def test_a_bad_override_is_named_before_anything_runs(refusal, override, words):
     [
         ("stages:", "stage:", "did you mean 'stages'"),
         ("scales:", "scaless:", "did you mean 'scales'"),
-        ("task: peg", "task: pge", "did you mean 'task/peg'"),
+        ("task: peg", "task: pegg", "did you mean 'task/peg'"),
         ("${task}", "${tsak}", "did you mean 'task'"),
         ("          encoder: ${stage:encoder}\n", "", "required: encoder"),
         ("  policy:\n", "  encoder:\n", "duplicate key encoder"),

@@ -100,23 +100,28 @@ class Task(EnvBase):
         flag = Stream("flag", dtype="bool", rate=action.rate)
         reward = replace(flag, kind="reward", dtype="float32")
         results = {"reward": reward, "terminated": flag, "truncated": flag}
-        self.schema, self.window = Schema(sensors | {"action": action} | results), window
-        self._history = History(self.schema.sensors, window, self.num_envs)
+        self.schema = Schema(sensors | {"action": action} | results)
         self.period = 1 / (action.rate or 1)
+        self.look_through(window)
 
         n = self.num_envs
-        self.observation_spec = Composite(
-            {
-                name: Unbounded((n, *shape), dtype=getattr(torch, sensors[name].dtype))
-                for name, shape in window.shapes(self.schema.sensors).items()
-            },
-            shape=(n,),
-        )
         self.action_spec = Bounded(-1.0, 1.0, (n, *action.shape))
         self.reward_spec = Unbounded((n, 1))
         ends = ("done", "terminated", "truncated")
         self.done_spec = Composite(
             {name: Categorical(2, (n, 1), dtype=torch.bool) for name in ends}, shape=(n,)
+        )
+
+    def look_through(self, window: Window) -> None:
+        """Observe through another window, from the next reset of all simulations."""
+        sensors, n = self.schema.sensors, self.num_envs
+        self.window, self._history = window, History(sensors, window, n)
+        self.observation_spec = Composite(
+            {
+                name: Unbounded((n, *shape), dtype=getattr(torch, sensors[name].dtype))
+                for name, shape in window.shapes(sensors).items()
+            },
+            shape=(n,),
         )
 
     def reseed(self, seed: int, split: str = "train", first_episode: int = 0) -> None:

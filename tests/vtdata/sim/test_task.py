@@ -25,8 +25,8 @@ def test_specs_hold(name, num_envs):
 
 
 def test_an_unknown_task_is_named():
-    with pytest.raises(InputError, match="'pge'; did you mean 'peg'"):
-        make("pge")
+    with pytest.raises(InputError, match="'pegg'; did you mean 'peg'"):
+        make("pegg")
 
 
 @pytest.mark.parametrize("name", TASKS)

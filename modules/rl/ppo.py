@@ -1,0 +1,243 @@
+"""Proximal Policy Optimization (Schulman et al., 2017), training its encoder as it goes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from tensordict import TensorDictBase
+from torch import Tensor, nn
+from torchrl.objectives.value.functional import generalized_advantage_estimate
+
+from modules.acceleration import compiled, compute_dtype
+from modules.nn.bridges import BridgeFactory, Concatenation
+from modules.nn.cnn import CNNEncoder
+from modules.nn.encoder import EncoderFactory
+from modules.nn.mlp import mlp
+from modules.part import Part
+from modules.rl.auxiliary import AuxiliaryFactory, Minibatch
+from modules.rl.frames import START, Frames
+from modules.rl.online import OnlineLearner
+from modules.rl.policy import ClippedActor, Policy
+from modules.rl.returns import RewardScale
+from vtdata.errors import require, require_positive
+from vtdata.sim.task import TaskFactory
+
+TARGETS = ("log_prob", "advantage", "target")
+
+
+def clipped_surrogate(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """−E min(r A, clip(r, 1 − ε, 1 + ε) A)"""
+    ratio = log_ratio.exp()
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+
+class PPO(OnlineLearner):
+    """The actor, the critic and every auxiliary loss share one pass of the encoder.
+
+    Args:
+        task: The task to learn.
+        encoder: Built from the task's schema.
+        auxiliary: Further losses on the encoder.
+        sensors: Those to learn from. By default, all.
+        frames: How many of each one's latest readings are stacked.
+        env_steps: The budget of steps.
+        num_envs: How many simulations step together.
+        rollout: The steps that each takes between rounds of updates.
+        episode_steps: Truncates training episodes here, in place of the task's own limit.
+        epochs: The passes over each rollout.
+        batch_size: Steps in an update.
+        bridge: How the actor and the critic read the tokens.
+        hidden: The hidden layers of each.
+        noise: The standard deviation of the actions at the start.
+        gamma: The discount.
+        gae_lambda: The λ of generalised advantage estimation.
+        clip: How far an update may move the probability ratio from 1.
+        value_weight: The weight of the critic's squared error.
+        entropy_weight: The weight of the entropy bonus.
+        max_grad_norm: The longest gradient, of all weights together.
+        lr: Adam's learning rate.
+        noise_lr: Its learning rate for the logarithm of that deviation. By default, `lr`.
+        schedule: Their course. Only `constant` lets a finished fit be extended.
+        compile: Whether to use `torch.compile`. By default, where it works and repays its time.
+    """
+
+    def __init__(
+        self,
+        task: TaskFactory,
+        encoder: EncoderFactory = CNNEncoder,
+        auxiliary: list[AuxiliaryFactory] | None = None,
+        sensors: list[str] | None = None,
+        frames: int = 1,
+        env_steps: int = 1_000_000,
+        num_envs: int = 32,
+        rollout: int = 128,
+        episode_steps: int | None = None,
+        epochs: int = 4,
+        batch_size: int = 256,
+        bridge: BridgeFactory = Concatenation,
+        hidden: Sequence[int] = (256, 256),
+        noise: float = 1.0,
+        gamma: float = 0.99,
+        gae_lambda: float = 0.95,
+        clip: float = 0.2,
+        value_weight: float = 0.5,
+        entropy_weight: float = 0.0,
+        max_grad_norm: float = 0.5,
+        lr: float = 3e-4,
+        noise_lr: float | None = None,
+        schedule: Literal["constant", "linear"] = "constant",
+        compile: bool | None = None,
+    ) -> None:
+        super().__init__(task, env_steps, num_envs, episode_steps, rollout)
+        noise_lr = lr if noise_lr is None else noise_lr
+        require_positive(epochs=epochs, noise=noise, clip=clip, lr=lr, noise_lr=noise_lr)
+        require_positive(max_grad_norm=max_grad_norm, hidden=min(hidden, default=1))
+        for name, share in {"gamma": gamma, "gae_lambda": gae_lambda}.items():
+            require(0 <= share <= 1, f"{name} must be from 0 to 1, not {share}")
+        require(
+            batch_size > 1 and num_envs * rollout % batch_size == 0,
+            f"batch_size must be above 1 and divide num_envs × rollout, which is "
+            f"{num_envs * rollout}, but is {batch_size}",
+        )
+        self.epochs, self.batch_size, self.clip = epochs, batch_size, clip
+        self.gamma, self.gae_lambda, self.max_grad_norm = gamma, gae_lambda, max_grad_norm
+        self.value_weight, self.entropy_weight = value_weight, entropy_weight
+        self.lr, self.noise_lr, self.schedule, self.use_compile = lr, noise_lr, schedule, compile
+        self.extendable, self.updates = schedule == "constant", 0
+
+        schema = self.observe(sensors, frames)
+        self.encoder = encoder(schema.sensors, self.task.window)
+        streams, width = self.encoder.layout()
+        self.actor = ClippedActor(bridge(streams, width), *schema["action"].shape, hidden, noise)
+        reader = bridge(streams, width)
+        self.critic = nn.Sequential(reader, mlp(reader.features, hidden, 1), nn.Flatten(0))
+        self.auxiliary = nn.ModuleList(make(self.encoder, schema) for make in auxiliary or ())
+        self.policy = Policy(schema, self.encoder, self.actor)
+        self.reward_scale = RewardScale(num_envs, gamma)
+
+    def losses(self, batch: Minibatch, targets: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """The `loss`, and its terms for the logs."""
+        tokens = self.encoder.encode(batch.inputs)
+        log_ratio = self.actor.log_prob(self.actor.mean(tokens.values), batch.action)
+        log_ratio = log_ratio - targets["log_prob"]
+        spread, mean = torch.std_mean(targets["advantage"])
+        advantage = (targets["advantage"] - mean) / (spread + 1e-8)
+        terms = {
+            "actor_loss": clipped_surrogate(log_ratio, advantage, self.clip),
+            "critic_loss": (self.critic(tokens.values) - targets["target"]).square().mean(),
+            "policy_kl": (log_ratio.expm1() - log_ratio).mean(),
+            "noise": self.actor.log_std.exp().mean(),
+        }
+        loss = terms["actor_loss"] + self.value_weight * terms["critic_loss"]
+        loss = loss - self.entropy_weight * self.actor.log_std.sum()  # entropy, less a constant
+        for auxiliary in self.auxiliary:
+            terms |= (own := auxiliary(batch, tokens))
+            loss = loss + auxiliary.weight * sum(own.values())
+        return {name: x.detach() for name, x in terms.items()} | {"loss": loss}
+
+    def act(self, observation: TensorDictBase) -> TensorDictBase:
+        step, episode = (
+            torch.tensor(x).to(self.device) for x in (self.task.steps, self.task.episodes)
+        )
+        self._rows = self.frames.add(observation, self._rows.where(step > 0, START))
+        tokens = self.encoder.encode(self.frames[self._rows]).values
+        mean = self.actor.mean(tokens)
+        action = mean + self.actor.log_std.exp() * torch.randn_like(mean)
+        self._note(row=self._rows, step=step, episode=episode, action=action)
+        self._note(log_prob=self.actor.log_prob(mean, action), value=self.critic(tokens))
+        return observation.set("action", action.clamp(-1, 1).cpu())
+
+    @torch.no_grad()
+    def remember(self, step: TensorDictBase) -> None:
+        after = step["next"]
+        self._note(**{name: after[name][:, 0] for name in ("reward", "terminated", "done")})
+        # These episodes go on, but not in this rollout, so no later step gives their value.
+        cut = after["truncated"][:, 0] | (len(self._notes["reward"]) == self.rollout)
+        last_value = torch.zeros(len(cut), device=self.device)
+        if cut.any():
+            last_value[cut] = self.critic(self.encoder(after[cut]).values)
+        self._note(cut=cut, last_value=last_value)
+
+    def learn(self) -> dict[str, Tensor]:
+        optimizer: Any = self.optimizers()
+        left = 1 - (self.collected - self.batch_steps) / self.env_steps
+        for group, lr in zip(optimizer.param_groups, (self.lr, self.noise_lr), strict=True):
+            group["lr"] = lr * (left if self.schedule == "linear" else 1)
+        steps, logs = self.finish_rollout(), []
+        for _ in range(self.epochs):
+            for chosen in torch.randperm(self.batch_steps).split(self.batch_size):
+                some = {name: x[chosen] for name, x in steps.items()}
+                batch = Minibatch(
+                    self.frames[some["row"]],
+                    *(some[name] for name in Minibatch._fields[1:-1]),
+                    torch.tensor(self.updates, device=self.device),
+                )
+                losses = self._losses(batch, {name: some[name] for name in TARGETS})
+                self.descend(losses.pop("loss"), self.max_grad_norm)
+                self.updates += 1
+                logs.append(losses)
+        return {name: torch.stack([x[name] for x in logs]).mean() for name in logs[0]}
+
+    def finish_rollout(self) -> dict[str, Tensor]:
+        """The rollout's steps, flat, with their advantages and the critic's targets."""
+        steps = {name: torch.stack(x, dim=1).to(self.device) for name, x in self._notes.items()}
+        self._notes.clear()
+        steps["reward"] = self.reward_scale(steps["reward"], steps["done"])
+        steps["next_value"] = steps["last_value"].where(steps["cut"], steps["value"].roll(-1, 1))
+        given = (
+            steps[x][..., None] for x in ("value", "next_value", "reward", "done", "terminated")
+        )
+        estimates = generalized_advantage_estimate(self.gamma, self.gae_lambda, *given)
+        steps["advantage"], steps["target"] = (x[..., 0] for x in estimates)
+        return {name: x.flatten(0, 1) for name, x in steps.items()}
+
+    def _note(self, **columns: Tensor) -> None:
+        for name, x in columns.items():
+            self._notes[name].append(x)
+
+    def parts(self) -> dict[str, Part]:
+        return {"encoder": self.encoder, "policy": self.policy}
+
+    def networks(self) -> dict[str, nn.Module]:
+        return {name: getattr(self, name) for name in ("encoder", "auxiliary", "actor", "critic")}
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        weights = [x for x in self.parameters() if x is not self.actor.log_std]
+        groups = [{"params": weights}, {"params": [self.actor.log_std]}]
+        return torch.optim.Adam(groups, self.lr, eps=1e-5, fused=True)
+
+    def on_train_start(self) -> None:
+        left = (self.env_steps - self.collected) * self.epochs / self.batch_size
+        self._losses = compiled(self.losses, self.use_compile, pays=left >= 50_000)
+        if not self.collected:
+            self.encoder.normaliser.fit(self.survey(self.encoder.schema))
+        depth, envs = max(self.task.window.history.values(), default=1), self.task.num_envs
+        with self.trainer.precision_plugin.forward_context():
+            dtype = compute_dtype(self.device.type)
+        rate = self.task.schema["action"].rate
+        self.frames = Frames(self.encoder, rate, (self.rollout + depth) * envs, dtype)
+        self._rows = torch.full((envs,), START, device=self.device)
+        self._notes: dict[str, list[Tensor]] = defaultdict(list)
+        super().on_train_start()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["ppo"] = {"updates": self.updates}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self.updates = checkpoint["ppo"]["updates"]
+
+    @torch.no_grad()
+    def pictures(self) -> dict[str, np.ndarray]:
+        readings = self.survey(self.encoder.schema)
+        every = math.ceil(len(next(iter(readings.values()))) / 10) + 1
+        inputs = self.encoder.normalise({name: x[::every] for name, x in readings.items()})
+        return {
+            caption: tiles
+            for auxiliary in self.auxiliary
+            for caption, tiles in auxiliary.pictures(inputs).items()
+        }

@@ -1,0 +1,2 @@
+class_path: modules.nn.UnifiedEncoder
+init_args: {width: 128, layers: "${cnn.image}"}

@@ -1,0 +1,2 @@
+# One encoder has no two embeddings to contrast.
+defaults: [cvae]

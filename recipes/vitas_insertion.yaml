@@ -1,0 +1,51 @@
+# ViTaS on insertion: PPO from a camera and two pads, with two losses that fuse them.
+defaults:
+  - task: insertion
+  - encoder: vitas        # or unified, m3l, vtt, poe, concat
+  - cnn: small            # or table4, stem
+  - losses: ${encoder}    # or contrastive, cvae, time_contrastive, none
+  - _self_
+
+sensors: null   # such as [image]; by default all
+
+stages:
+  ppo:
+    fit:
+      model:
+        class_path: modules.rl.PPO
+        init_args:
+          task: ${task}
+          encoder: ${encoder}
+          auxiliary: ${oc.dict.values:losses}
+          sensors: ${sensors}
+          frames: 2
+          env_steps: 500_000
+          rollout: 128
+          epochs: 4
+          batch_size: 256
+          lr: 3e-4
+          schedule: linear
+  policy:
+    freeze: {source: "${stage:ppo}", part: policy}
+  evaluate:
+    evaluate: {policy: "${stage:policy}", task: "${task}", episodes: 200}
+
+scales:
+  smoke:
+    task.init_args.max_steps: 6
+    ppo.fit.model.init_args.num_envs: 2
+    ppo.fit.model.init_args.rollout: 8
+    ppo.fit.model.init_args.batch_size: 8
+    ppo.fit.model.init_args.epochs: 1
+    ppo.fit.model.init_args.env_steps: 32
+    evaluate.evaluate.episodes: 2
+    evaluate.evaluate.num_envs: 2
+  paper:
+    cnn: table4
+    ppo.fit.model.init_args.frames: 4
+    ppo.fit.model.init_args.env_steps: 3_000_000
+    ppo.fit.model.init_args.rollout: 128
+    ppo.fit.model.init_args.epochs: 10
+    ppo.fit.model.init_args.batch_size: 512
+    ppo.fit.model.init_args.lr: 1e-4
+    ppo.fit.model.init_args.schedule: constant
