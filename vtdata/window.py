@@ -65,7 +65,7 @@ class History:
         for name, new in readings.items():
             old = self._latest[name]
             if new.shape[1] < old.shape[1]:
-                new = np.concatenate([old, new], axis=1)
+                new = np.concatenate([old[:, new.shape[1] :], new], axis=1)
             self._latest[name] = np.ascontiguousarray(new[:, -old.shape[1] :])
 
     def view(self) -> dict[str, np.ndarray]:
