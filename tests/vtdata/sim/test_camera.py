@@ -26,6 +26,31 @@ def test_cached_scenery_and_culling_show_what_casting_every_ray_would():
         np.testing.assert_array_equal(images.argmax(-1).reshape(20, -1), geoms)
 
 
+def test_each_simulation_is_drawn_with_its_own_model_as_it_changes():
+    other = (
+        SCENE.replace(".2 .1 .3", ".4 .3 .1")
+        .replace(".1 .5", ".3 .6")
+        .replace("0 0 1 1", "1 1 0 1")
+    )
+    models = [mujoco.MjModel.from_xml_string(xml) for xml in (SCENE, other)]
+
+    def film(model, count):
+        sim = Batch(model, count, nthread=1)
+        sim.qpos[:, :3] = (0, 0.6, 0.3)
+        camera = Camera(sim, eye=(2, 0, 1), target=(0, 0, 0), fov=60, size=24)
+        sim.forward()
+        return sim, lambda: camera.draw(np.arange(count), [])
+
+    alone = np.concatenate([film(model, 1)[1]() for model in models])
+    assert (alone[0] != alone[1]).any()
+    sim, draw = film(models[0], 2)
+    for order in ([0, 1], [1, 0]):
+        sim.set_models([models[i] for i in order])
+        np.testing.assert_array_equal(draw(), alone[order])
+    sim.set_models(models[1])
+    np.testing.assert_array_equal(draw(), alone[[1, 1]])
+
+
 def test_up_is_up_and_left_is_left():
     sim = Batch(mujoco.MjModel.from_xml_string(SCENE), 1, nthread=1)
     camera = Camera(sim, eye=(-5, 0, 2), target=(0, 0, 2), fov=60, size=32)
