@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 def save_picture(out: Path, caption: str, tiles: np.ndarray) -> None:
     """Save images `(rows, columns, H, W, C)` as one."""
-    _sheet(tiles).save(_path(out, caption, "png"))
+    _sheet(tiles).save(picture_path(out, caption, "png"))
 
 
 def save_figure(out: Path, caption: str, figure: "Figure") -> None:
-    figure.savefig(_path(out, caption, "png"))
+    figure.savefig(picture_path(out, caption, "png"))
 
 
 def save_video(out: Path, caption: str, clips: Sequence[np.ndarray], period: float) -> None:
@@ -28,8 +28,14 @@ def save_video(out: Path, caption: str, clips: Sequence[np.ndarray], period: flo
         for t in range(max(map(len, clips)))
     ]
     durations = [2000 * period] * (len(frames) - 1) + [1000]
-    path = _path(out, caption, "gif")
+    path = picture_path(out, caption, "gif")
     frames[0].save(path, save_all=True, append_images=frames[1:], duration=durations, loop=0)
+
+
+def picture_path(out: Path, caption: str, suffix: str) -> Path:
+    """Where the picture with this caption belongs."""
+    (out / "pictures").mkdir(exist_ok=True)
+    return out / "pictures" / f"{quote(caption, safe=' ,')}.{suffix}"
 
 
 def pictures_in(out: Path) -> dict[str, Path]:
@@ -42,8 +48,3 @@ def _sheet(tiles: np.ndarray) -> Image.Image:
     spaced = np.pad(tiles, [(0, 0), (0, 0), (0, 1), (0, 1), (0, 0)], constant_values=255)
     pixels = np.vstack([np.hstack(row) for row in spaced])
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
-
-
-def _path(out: Path, caption: str, suffix: str) -> Path:
-    (out / "pictures").mkdir(exist_ok=True)
-    return out / "pictures" / f"{quote(caption, safe=' ,')}.{suffix}"

@@ -1,11 +1,15 @@
 """An episode's frames and traces on one time axis."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pipelines import taxels
 from vtdata.episode import Episode
 from vtdata.schema import Schema, Stream
 from vtdata.stills import resize
@@ -17,12 +21,12 @@ ORDER = ("wrench", "touch", "action", "state", "reward")
 
 def timeline(episode: Episode, schema: Schema) -> Figure:
     present = {name: x for name, x in schema.items() if len(episode.times(name))}
-    pictures = [name for name, x in present.items() if x.is_picture]
+    pictures = [name for name, x in present.items() if x.is_picture or x.is_taxel_map]
     traces = [
         n for kind in ORDER for n, x in present.items() if x.kind == kind and not x.is_picture
     ]
     names = pictures + traces[:MOST_TRACES] or list(present)[:1]
-    aspects = [schema[name].shape[0] / schema[name].shape[1] for name in pictures]
+    aspects = [_aspect(schema[name]) for name in pictures]
     heights = [0.92 * x * WIDTH / THUMBNAILS for x in aspects] + [1.1] * (len(names) - len(aspects))
     total = sum(heights) + 0.32 * len(names) + 0.5
     figure = Figure(figsize=(WIDTH, total), dpi=110)
@@ -33,13 +37,21 @@ def timeline(episode: Episode, schema: Schema) -> Figure:
 
     start = min(episode.times(name)[0] for name in names)
     end = max(1e-3, *((episode.times(name)[-1] - start) / 1e9 for name in names))
-    for name, axes in zip(names, panels, strict=True):
+    for i, (name, axes) in enumerate(zip(names, panels, strict=True)):
         stream, seconds = schema[name], (episode.times(name) - start) / 1e9
-        if stream.is_picture:
-            _strip(axes, episode, name, seconds, end)
-        else:
-            _traces(axes, episode[name], stream, seconds)
         title = f"{name} ({stream.unit})" if stream.unit else name
+        if stream.is_picture:
+            _strip(axes, episode.stored[name].__getitem__, seconds, end)
+        elif not stream.is_taxel_map:
+            _traces(axes, episode[name], stream, seconds)
+        elif i < len(pictures):
+            scale = taxels.full_scale([episode[name]])
+            _strip(axes, partial(_coloured, episode[name], scale), seconds, end)
+            title = f"{name}: {taxels.legend(scale, stream.unit)}"
+        else:
+            net = replace(stream, shape=(3,), names=("shear x", "shear y", "pressure"))
+            _traces(axes, episode[name].sum(axis=(2, 3), dtype=float), net, seconds)
+            title += ", summed over its taxels"
         axes.set_title(title, loc="left", fontsize=9, pad=3, parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
@@ -48,12 +60,26 @@ def timeline(episode: Episode, schema: Schema) -> Figure:
     return figure
 
 
-def _strip(axes: Axes, episode: Episode, name: str, seconds: np.ndarray, end: float) -> None:
-    """Each place shows the latest frame at its middle."""
+def _aspect(stream: Stream) -> float:
+    """A thumbnail's height over its width."""
+    if stream.is_taxel_map:
+        return stream.shape[1] / (3 * stream.shape[2])
+    return stream.shape[0] / stream.shape[1]
+
+
+def _coloured(maps: np.ndarray, scale: float, rows: np.ndarray) -> np.ndarray:
+    frames = taxels.PALETTE[taxels.shades(maps[rows], scale)]
+    return np.pad(frames, [(0, 0), (0, 0), (2, 2), (0, 0)], constant_values=255)
+
+
+def _strip(
+    axes: Axes, frames: Callable[[np.ndarray], np.ndarray], seconds: np.ndarray, end: float
+) -> None:
+    """Each place shows the latest frame at its middle. `frames` gives those of some rows."""
     edges = np.linspace(0, end, THUMBNAILS + 1)
     rows = seconds.searchsorted((edges[:-1] + edges[1:]) / 2, "right") - 1
     places = np.flatnonzero(rows >= 0)
-    for place, frame in zip(places, episode.stored[name][rows[places]], strict=True):
+    for place, frame in zip(places, frames(rows[places]), strict=True):
         shrink = min(1, THUMBNAIL_PIXELS / frame.shape[1])
         small = resize(frame, tuple(max(1, round(side * shrink)) for side in frame.shape[:2]))
         small = small[..., :3] if small.shape[-1] > 2 else small[..., 0]

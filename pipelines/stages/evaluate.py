@@ -19,6 +19,7 @@ from modules.metrics.force import ForceInteraction
 from modules.metrics.success import SuccessRate
 from modules.rl.policy import Policy
 from pipelines.diagnosis import diagnose
+from pipelines.film import save_touch_film
 from pipelines.pictures import save_figure, save_video
 from pipelines.stages.attention import attention_figures
 from pipelines.stages.perturbations import Fault, dropped, noisy, swapped
@@ -100,9 +101,7 @@ class Evaluate(Stage):
 
     def _study(self, policy: Policy, out: Path) -> dict[str, Any]:
         """The metrics and pictures of the mean action in the task as it is."""
-        seen: list[
-            dict[str, torch.Tensor]
-        ] = []  # by the simulation in which the first episode runs
+        seen: list[dict[str, torch.Tensor]] = []  # by the simulation that runs the first episode
 
         def watched(observation: TensorDictBase) -> torch.Tensor:
             if len(seen) < self.task.max_steps:
@@ -120,15 +119,24 @@ class Evaluate(Stage):
             lengths.append(len(episode["action"]))
             filmed += [episode] if len(filmed) < FILMED else []
 
-        for name in self.task.schema.of_kind("image"):
-            caption = f"{name} in the first {len(filmed)} test episodes, under the mean action"
-            save_video(out, caption, [episode[name] for episode in filmed], self.task.period)
+        self._film(filmed, out)
         first = default_collate(seen[: lengths[0]])
         for caption, figure in attention_figures(policy, first).items():
             save_figure(out, caption, figure)
         metrics = _named("success_rate", success) | {"episodes": self.episodes}
         metrics |= {"return": float(np.mean(returns)), "episode_steps": float(np.mean(lengths))}
         return metrics | (_named("force_interaction", force) if wrenches else {})
+
+    def _film(self, episodes: list[Episode], out: Path) -> None:
+        schema = self.task.schema
+        cameras = list(schema.of_kind("image"))
+        if any(stream.is_taxel_map for stream in schema.values()):
+            for camera in cameras or [None]:
+                save_touch_film(out, episodes, schema, camera)
+            return
+        for name in cameras:
+            caption = f"{name} in the first {len(episodes)} test episodes, under the mean action"
+            save_video(out, caption, [episode[name] for episode in episodes], self.task.period)
 
     def _variants(self, policy: Policy) -> Iterator[tuple[str, Task, Behaviour]]:
         """The other conditions to score, each with its label."""

@@ -1,20 +1,25 @@
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image, ImageSequence
 
 import modules
+import vtdata
 from modules.nn import CrossAttention, Pooling, ProductOfExpertsEncoder
 from modules.nn.normaliser import Normaliser
 from modules.nn.stems import ConvStem
 from modules.rl import GaussianActor, Policy
+from pipelines import taxels
 from pipelines.pictures import pictures_in
 from pipelines.stages.attention import as_grid, attention_figures
 from pipelines.stages.evaluate import Evaluate
 from pipelines.stages.perturbations import dropped, noisy
-from vtdata import Schema, Stream
-from vtdata.sim import Peg
+from pipelines.timeline import timeline
+from vtdata import Schema, Stream, Window, Writer
+from vtdata.sim import Peg, Task, play
 
 
 class Telltale(Peg):
@@ -112,3 +117,85 @@ def test_the_curves_show_the_most_attended_token_of_each_sensor(peg_encoder):
     weights = critic.attention(tokens).mean(1).numpy()
     np.testing.assert_allclose(curves["image"], weights[:, :16].max(1))
     np.testing.assert_allclose(curves["wrench"], weights[:, 17])
+
+
+class Ramp(Task):
+    """Its image is noise that brightens with the step in one corner. Its left pad's pressure grows
+    likewise, and its right pad's shear x is always the negative of the last pressure."""
+
+    def __init__(self, num_envs, senses=("image", "touch_left", "touch_right"), rate=1 / 0.006):
+        super().__init__(num_envs, max_steps=300 if "image" in senses else 5)
+        pad = Stream("touch", (3, 32, 32), unit="N", rate=rate)
+        streams = {"image": Stream("image", (64, 64, 3), "uint8", rate=rate)}
+        sensors = {name: streams.get(name, pad) for name in senses}
+        sensors["proprio"] = Stream("state", (14,), unit="rad, rad/s", rate=rate)
+        self.declare(sensors, Stream("action", (1,), rate=rate), Window())
+        self.progress = np.zeros(num_envs)
+
+    def begin(self, ids):
+        self.progress[ids] = 0
+
+    def advance(self, action):
+        self.progress += 1 / self.max_steps
+
+    def sense(self, ids, first):
+        sensors, progress = self.schema.sensors.items(), self.progress[ids].reshape(-1, 1, 1, 1)
+        readings = {name: np.zeros((len(ids), 1, *x.shape), x.dtype) for name, x in sensors}
+        if "image" in readings:
+            readings["image"][:, 0] = [self.rngs[i].integers(0, 256, (64, 64, 3)) for i in ids]
+            readings["image"][:, :, :16, :16] = 250 * progress[..., None]
+        if "touch_left" in readings:
+            readings["touch_left"][:, :, 2, :8, :8] = 2 * progress
+            readings["touch_right"][:, :, 0, :8, :8] = -2
+        return readings
+
+    def score(self):
+        return np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
+
+
+def evaluate_ramp(path, episodes, **options):
+    task = Ramp(1, **options)
+    schema = task.schema.select(["proprio", "action"])
+    encoder = ProductOfExpertsEncoder(schema, task.window, width=1, hidden=1)
+    actor = GaussianActor(Pooling(["FUSED"], 1), 1, hidden=[])
+    modules.save(Policy(schema, encoder, actor), path / "policy")
+    found = Evaluate(path / "policy", partial(Ramp, **options), episodes, num_envs=episodes)
+    assert found.run(path)["episode_steps"] == task.max_steps
+    return pictures_in(path)
+
+
+def test_touch_is_filmed_in_step_with_the_camera_on_one_scale_and_the_film_is_small(tmp_path):
+    [(caption, path)] = evaluate_ramp(tmp_path, 10).items()
+    assert caption.startswith("image beside touch_left above touch_right in the first 10 test")
+    assert "up to 2 N a taxel" in caption and path.stat().st_size <= 1_500_000
+    greys, pressures = [], []
+    with Image.open(path) as film:
+        for frame in ImageSequence.Iterator(film):
+            pixels = np.asarray(frame.convert("RGB"), int)
+            assert frame.info["duration"] >= 20
+            assert pixels[35, 67].tolist() == list(taxels.RAMP[0])  # the right pad's shear x
+            assert not pixels[2, 67].any()  # the left pad's
+            level = np.abs(taxels.PALETTE - pixels[2, 133]).sum(axis=1).argmin() / taxels.LEVELS
+            greys.append(pixels[2, 2].mean() / 250)
+            pressures.append((level - 1) ** 2)
+    assert len(greys) > 15 and (pressures[0], pressures[-1]) == (0, 1)
+    np.testing.assert_allclose(pressures, greys, atol=0.15)
+
+
+@pytest.mark.parametrize(("senses", "films"), [((), 0), (("touch",), 1)])
+def test_a_task_with_no_image_is_evaluated_and_any_touch_is_filmed(tmp_path, senses, films):
+    assert len(evaluate_ramp(tmp_path, 2, senses=senses)) == films
+
+
+def test_taxel_maps_are_stored_exactly_and_their_timeline_shows_maps_and_net_forces(tmp_path):
+    task = Ramp(2, senses=("touch_left", "touch_right"))
+    [played] = islice(play(task, lambda _: np.zeros((2, 1))), 1)
+    with Writer(tmp_path, task.schema, task.window) as writer:
+        writer.add(played)
+    dataset = vtdata.open(tmp_path)
+    assert (dataset[0]["touch_left"] == played["touch_left"]).all()
+
+    maps, _, net, *_ = timeline(dataset[0], dataset.schema).axes
+    assert len(maps.images) == 10 and "up to 2 N" in maps.get_title("left")
+    forces = np.array([line.get_ydata() for line in net.lines])
+    np.testing.assert_allclose(forces, np.outer([0, 0, 128], np.linspace(0, 1, 6)), rtol=1e-6)
