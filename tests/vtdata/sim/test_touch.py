@@ -7,6 +7,7 @@ from mujoco.batch import Batch
 
 from vtdata import InputError
 from vtdata.sim.touch import BatchTouch, Pad, Touch, add_pads, hand_map
+from vtdata.sim.touch.spread import spread
 
 PAD = Pad("pad", normal=(0, 0, 1))
 PLATE = '<geom name="pad" type="box" size=".011 .01875 .003" pos="0 0 -.003"/>'
@@ -94,7 +95,23 @@ def test_a_load_that_nearly_tips_a_box_moves_the_centre_and_no_pressure_is_negat
     taxels = feel(scene("box"), (0, 0, -1, -0.01 * share, 0.006 * share, 0))
     assert taxels[2].min() == 0 and taxels.dtype == np.float32
     centre = [np.average(z, weights=taxels[2]) for z in (X, Y)]
-    np.testing.assert_allclose(centre, [0.006 * share, 0.01 * share], atol=1e-4)
+    np.testing.assert_allclose(centre, [0.006 * share, 0.01 * share], atol=3e-4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [3, 32])
+def test_any_patch_takes_any_centre_of_pressure_and_stays_finite(count):
+    rng, half = np.random.default_rng(0), np.tile([0.011, 0.05], (500, 1))
+    patch = np.zeros((500, count, count), np.float32)
+    for each in patch:
+        (top, bottom), (left, right) = np.sort(rng.integers(count, size=(2, 2)))
+        each[top : bottom + 1, left : right + 1] = 1
+    centre, force = rng.uniform(-1.2, 1.2, (500, 2)) * half, np.tile([0.0, 0, 1], (500, 1))
+    maps = spread(patch, half, force, centre, np.zeros(500))
+    np.testing.assert_allclose(maps.sum(axis=(2, 3)), force, atol=1e-5)
+    grid = np.linspace(-1, 1, 2 * count + 1)[1::2]
+    found = np.column_stack([maps[:, 2].sum(axis=i) @ grid for i in (1, 2)]) * half
+    np.testing.assert_allclose(found, centre.clip(half * grid[0], half * grid[-1]), atol=2.1e-4)
 
 
 @pytest.mark.parametrize("soft", [False, True])

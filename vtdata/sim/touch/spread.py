@@ -7,8 +7,9 @@ import numpy as np
 
 from vtdata.sim.touch.pad import centres
 
-TOLERANCE = 2e-5  # of the centre of pressure, in metres
-ITERATIONS = 16
+TOLERANCE, MISS = 2e-5, 2e-4  # the error of the centre of pressure that is sought, and allowed
+ITERATIONS = 12
+STEEPEST = 75  # the most that the tilt's exponent grows over half a pad, so that it cannot overflow
 STIFFENING = np.eye(2) * 1e-4**2  # bounds a step when the patch is a line or a point
 
 
@@ -51,7 +52,16 @@ def spread(
     outermost = half * (1 - 1 / counts)
     centre = centre.clip(-outermost, outermost)
     x, y = (half[:, i, None] * centres(counts[i]) - centre[:, i, None] for i in (0, 1))
-    share, moments = _tilt(patch, x, y)
+    powers_x, powers_y = (np.stack([np.ones_like(z), z, z * z], axis=1) for z in (x, y))
+    share, moments = _tilt(patch, powers_x, powers_y, STEEPEST / half)
+
+    # No tilt puts the centre outside the patch. Such a load gathers at its centre instead.
+    miss = np.hypot(moments[:, 0, 1], moments[:, 1, 0])
+    if len(far := np.flatnonzero(miss > MISS)):
+        kept = MISS / miss[far]
+        share[far] *= kept[:, None, None]
+        share += dots(far, centre[far] / half[far], 1 - kept, share.shape)
+        moments[far] = powers_y[far] @ share[far] @ powers_x[far].mT
 
     # What the net shear leaves of the twist turns about the middle of the load.
     middle = moments[:, (0, 1), (1, 0)]
@@ -69,13 +79,15 @@ def spread(
     return maps
 
 
-def _tilt(patch: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tilt(
+    patch: np.ndarray, powers_x: np.ndarray, powers_y: np.ndarray, most: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The patch times exp(a x + b y), scaled to sum to 1, whose centroid is x = y = 0.
 
     Unlike a linear field it cannot go negative, even when all the load is on one edge. Its sum is
     convex in (a, b) and least there, so Newton's method finds it. Also gives the means of y^i x^j.
     """
-    powers_x, powers_y = (np.stack([np.ones_like(z), z, z * z], axis=1) for z in (x, y))
+    x, y = powers_x[:, 1], powers_y[:, 1]
     weights, slope = patch.astype(float), np.zeros((len(patch), 2))
     for _ in range(ITERATIONS):
         across, along = np.exp(slope[:, :1] * x), np.exp(slope[:, 1:] * y)
@@ -88,6 +100,7 @@ def _tilt(patch: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, 
             break
         curvature = moments[:, ((0, 1), (1, 2)), ((2, 1), (1, 0))] + STIFFENING
         slope -= astray * np.linalg.solve(curvature, error[..., None])[..., 0]
+        slope = slope.clip(-most, most)
     weights *= (along / sums[:, :1, 0])[:, :, None]
     weights *= across[:, None]
     return weights.astype(np.float32), moments
