@@ -117,15 +117,16 @@ class OnlineLearner(Learner):
 
     def on_train_start(self) -> None:
         self.task.reseed(torch.initial_seed(), "online", self._first_episode)
-        self._collector = Collector(
-            self.task,
-            lambda observation: self.act(observation),  # a bare function is never copied
-            frames_per_batch=self.task.num_envs,  # a longer batch would copy every stacked frame
-            trust_policy=True,
-            track_traj_ids=False,
-            use_buffers=False,
-            auto_register_policy_transforms=False,
-        )
+        with self.trainer.precision_plugin.forward_context():  # it tries the policy once
+            self._collector = Collector(
+                self.task,
+                lambda observation: self.act(observation),  # a bare function is never copied
+                frames_per_batch=self.task.num_envs,  # more would copy every stacked frame
+                trust_policy=True,
+                track_traj_ids=False,
+                use_buffers=False,
+                auto_register_policy_transforms=False,
+            )
         self._batches = iter(self._collector)
 
     def training_step(self, _: int) -> None:

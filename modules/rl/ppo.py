@@ -146,8 +146,11 @@ class PPO(OnlineLearner):
         tokens = self.encoder.encode(self.frames[self._rows]).values
         mean = self.actor.mean(tokens)
         action = mean + self.actor.log_std.exp() * torch.randn_like(mean)
-        self._note(row=self._rows, step=step, episode=episode, action=action)
-        self._note(log_prob=self.actor.log_prob(mean, action), value=self.critic(tokens))
+        self._choice = {"row": self._rows, "step": step, "episode": episode, "action": action}
+        self._choice |= {
+            "log_prob": self.actor.log_prob(mean, action),
+            "value": self.critic(tokens),
+        }
         return observation.set("action", action.clamp(-1, 1).cpu())
 
     @torch.no_grad()
@@ -159,7 +162,7 @@ class PPO(OnlineLearner):
         last_value = torch.zeros(len(cut), device=self.device)
         if cut.any():
             last_value[cut] = self.critic(self.encoder(after[cut]).values)
-        self._note(cut=cut, last_value=last_value)
+        self._note(**self._choice, cut=cut, last_value=last_value)
 
     def learn(self) -> dict[str, Tensor]:
         optimizer: Any = self.optimizers()
