@@ -3,28 +3,40 @@
 from typing import Any
 
 from vtdata.errors import unknown
+from vtdata.sim.adapters.gymnasium import Gymnasium
+from vtdata.sim.adapters.likeness import View
+from vtdata.sim.adapters.robosuite import Robosuite
 from vtdata.sim.mujoco_task import MujocoTask
 from vtdata.sim.rollout import RandomWalk, play
 from vtdata.sim.task import Task, TaskFactory
+from vtdata.sim.tasks.door import Door
 from vtdata.sim.tasks.drawer import Drawer
 from vtdata.sim.tasks.insertion import Insertion
+from vtdata.sim.tasks.lift import Lift
 from vtdata.sim.tasks.peg import Peg
 from vtdata.sim.tasks.push import Push
 from vtdata.sim.tasks.shadow import Block, Egg, Pen
+from vtdata.sim.tasks.two_arm_lift import TwoArmLift
 
 __all__ = [
     "TASKS",
     "Block",
+    "Door",
     "Drawer",
     "Egg",
+    "Gymnasium",
     "Insertion",
+    "Lift",
     "MujocoTask",
     "Peg",
     "Pen",
     "Push",
     "RandomWalk",
+    "Robosuite",
     "Task",
     "TaskFactory",
+    "TwoArmLift",
+    "View",
     "make",
     "play",
 ]
@@ -37,6 +49,9 @@ TASKS: dict[str, TaskFactory] = {
     "pen": Pen,
     "block": Block,
     "egg": Egg,
+    "door": Door,
+    "lift": Lift,
+    "two_arm_lift": TwoArmLift,
 }
 
 

@@ -1,0 +1,1 @@
+"""Gymnasium and robosuite environments as tasks."""
