@@ -38,11 +38,12 @@ def race_steps(
 
 def task_stepper(task: vtdata.sim.Task) -> Step:
     """Each call takes one random step in every simulation, and resets those that end."""
-    observation = task.reset()
+    observation, shape = task.reset(), task.action_spec.shape
 
     def step() -> None:
         nonlocal observation
-        _, observation = task.step_and_maybe_reset(task.rand_action(observation))
+        action = torch.empty(shape).uniform_(-1, 1)  # `rand_action` would take a tenth of a step
+        _, observation = task.step_and_maybe_reset(observation.set("action", action))
 
     return step
 
