@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from types import SimpleNamespace
 
 import gymnasium
-import mujoco
-from gymnasium_robotics.utils import mujoco_utils
+import gymnasium_robotics  # noqa: F401 (registers its tasks)
 
 from benchmarks.stepping import gym_stepper, race_steps
 from benchmarks.timing import Result
+from vtdata.sim.adapters.compatibility import bridge_joint_types
 
 PUBLIC = {"pen": "PenRotate", "block": "BlockRotateZ", "egg": "EggRotate"}
 
@@ -17,9 +16,7 @@ PUBLIC = {"pen": "PenRotate", "block": "BlockRotateZ", "egg": "EggRotate"}
 def run() -> Iterator[Result]:
     os.environ.setdefault("MUJOCO_GL", "egl")
     os.environ.setdefault("LP_NUM_THREADS", "0")  # software OpenGL would take every core
-    # It compares MuJoCo's joint types with numpy's integers, which they no longer equal.
-    joints = SimpleNamespace(**{k: int(v) for k, v in mujoco.mjtJoint.__members__.items()})
-    mujoco_utils.mujoco = SimpleNamespace(**vars(mujoco) | {"mjtJoint": joints})
+    bridge_joint_types()
 
     for name, public in PUBLIC.items():
         for plain in (False, True):

@@ -1,5 +1,4 @@
 from itertools import combinations, islice
-from types import SimpleNamespace
 
 import gymnasium
 import mujoco
@@ -9,10 +8,11 @@ import torch
 
 from vtdata import InputError
 from vtdata.sim import make, play
+from vtdata.sim.adapters.compatibility import bridge_joint_types
 from vtdata.sim.shadow_hand import PADS
 
 pytest.importorskip("gymnasium_robotics")
-from gymnasium_robotics.utils import mujoco_utils, rotations
+from gymnasium_robotics.utils import rotations
 
 PUBLIC = {
     "pen": "HandManipulatePenRotate-v1",
@@ -24,11 +24,9 @@ each_object = pytest.mark.parametrize("name", PUBLIC)
 
 
 @pytest.fixture
-def public(name, monkeypatch):
-    """gymnasium-robotics' own environment. It needs joint types that equal numpy's integers."""
-    joints = SimpleNamespace(**{k: int(v) for k, v in mujoco.mjtJoint.__members__.items()})
-    patched = SimpleNamespace(**vars(mujoco) | {"mjtJoint": joints})
-    monkeypatch.setattr(mujoco_utils, "mujoco", patched)
+def public(name):
+    """gymnasium-robotics' own environment."""
+    bridge_joint_types()
     return gymnasium.make(PUBLIC[name]).unwrapped
 
 
@@ -186,6 +184,15 @@ def test_the_hand_feels_what_it_holds_and_nothing_once_that_is_gone(name):
     task.sim.reset()
     place(task, FIXED_GOAL, position=(1, 0.87, 0.5))
     assert not sense(task)["touch"].any()
+
+
+@each_object
+def test_taxels_stay_finite_and_never_pull_under_random_actions(name):
+    task = make(name, 8)
+    task.reset()
+    for action in np.random.default_rng(0).uniform(-1, 1, (60, 8, 20)):
+        touch = step(task, action)["touch"].reshape(8, 3, 32, 32)
+        assert touch.isfinite().all() and touch[:, 2].min() >= 0
 
 
 def test_each_of_17_patches_feels_a_press_from_the_palms_side_in_its_own_place():
