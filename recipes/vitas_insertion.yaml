@@ -19,11 +19,17 @@ stages:
           auxiliary: ${oc.dict.values:losses}
           sensors: ${sensors}
           frames: 2
-          env_steps: 500_000
-          rollout: 128
-          epochs: 4
+          repeat: 10   # an action every 60 ms; env_steps counts the task's own, of 6 ms
+          env_steps: 1_000_000
+          rollout: 32
+          epochs: 8
           batch_size: 256
-          lr: 3e-4
+          noise: 0.15
+          gamma: 0.9
+          gae_lambda: 0.8
+          reward_clip: 3
+          lr: 5e-4
+          noise_lr: 2e-3
           schedule: linear
   policy:
     freeze: {source: "${stage:ppo}", part: policy}
@@ -33,6 +39,7 @@ stages:
 scales:
   smoke:
     task.init_args.max_steps: 6
+    ppo.fit.model.init_args.repeat: 2
     ppo.fit.model.init_args.num_envs: 2
     ppo.fit.model.init_args.rollout: 8
     ppo.fit.model.init_args.batch_size: 8
@@ -43,6 +50,12 @@ scales:
   paper:
     cnn: table4
     ppo.fit.model.init_args.frames: 4
+    ppo.fit.model.init_args.repeat: 1
+    ppo.fit.model.init_args.noise: 1
+    ppo.fit.model.init_args.noise_lr: null
+    ppo.fit.model.init_args.gamma: 0.99
+    ppo.fit.model.init_args.gae_lambda: 0.95
+    ppo.fit.model.init_args.reward_clip: 10
     ppo.fit.model.init_args.env_steps: 3_000_000
     ppo.fit.model.init_args.rollout: 128
     ppo.fit.model.init_args.epochs: 10

@@ -20,7 +20,7 @@ class Minibatch(NamedTuple):
         action: `(B, A)`, as sampled, and so not yet clipped to [-1, 1].
         reward: `(B,)`, as scaled for learning.
         episode: `(B,)`, the number of each step's episode.
-        step: `(B,)`, how far into that episode it is.
+        step: `(B,)`, how many actions into that episode it is.
         updates: `()`, the gradient updates so far.
     """
 

@@ -27,7 +27,8 @@ class OnlineLearner(Learner):
     loader's batch before the last update.
 
     Attributes:
-        collected: The environment steps so far, which are also the logs' x axis.
+        collected: The task's steps so far, which are also the logs' x axis. An action that is held
+            for `repeat` steps counts as that many.
     """
 
     task: Task
@@ -39,16 +40,18 @@ class OnlineLearner(Learner):
         num_envs: int,
         episode_steps: int | None = None,
         rollout: int = 1,
+        repeat: int = 1,
     ) -> None:
         super().__init__()
-        require_positive(num_envs=num_envs, rollout=rollout)
-        self.rollout, self.batch_steps = rollout, num_envs * rollout
+        require_positive(num_envs=num_envs, rollout=rollout, repeat=repeat)
+        self.rollout, self.batch_steps = rollout, num_envs * rollout * repeat
         require(env_steps >= self.batch_steps, f"env_steps must be at least {self.batch_steps}")
         self.env_steps = env_steps - env_steps % self.batch_steps
         self.automatic_optimization = False
         self.collected = self._first_episode = 0
         # A TorchRL env is a Module, but not one for Lightning to move or save.
         vars(self)["task"] = task(num_envs)
+        self.task.configure(self.task.window, repeat)
         if episode_steps is not None:
             require_positive(episode_steps=episode_steps)
             self.task.max_steps = episode_steps
@@ -76,7 +79,8 @@ class OnlineLearner(Learner):
         offered = self.task.schema.sensors
         chosen = offered.select(sensors or offered)
         if frames > 1:
-            self.task.look_through(Window(dict.fromkeys(chosen, frames) | self.task.window.history))
+            stacked = Window(dict.fromkeys(chosen, frames) | self.task.window.history)
+            self.task.configure(stacked, self.task.repeat)
         return self.task.schema.select([*chosen, "action"])
 
     def survey(self, sensors: Schema) -> dict[str, Tensor]:

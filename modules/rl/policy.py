@@ -76,6 +76,7 @@ class Policy(Part):
     Attributes:
         schema: The sensors that it reads, and `action`, which says what its output means.
         window: How the readings are windowed.
+        repeat: For how many of the task's steps each action is held.
         critic_bridge: How its critic read the tokens, for pictures. Acting does not use it.
     """
 
@@ -85,8 +86,10 @@ class Policy(Part):
         encoder: Encoder,
         actor: GaussianActor | ClippedActor,
         critic_bridge: Bridge | None = None,
+        repeat: int = 1,
     ) -> None:
         super().__init__()
+        self.repeat = repeat
         self.schema, self.window, self.encoder, self.actor = schema, encoder.window, encoder, actor
         self.critic_bridge, self._sensors = critic_bridge, list(schema.sensors)
 

@@ -43,16 +43,18 @@ class PPO(OnlineLearner):
         auxiliary: Further losses on the encoder.
         sensors: Those to learn from. By default, all.
         frames: How many of each one's latest readings are stacked.
-        env_steps: The budget of steps.
+        repeat: For how many of the task's steps each action is held.
+        env_steps: The budget of the task's steps, held or not.
         num_envs: How many simulations step together.
-        rollout: The steps that each takes between rounds of updates.
+        rollout: The actions that each takes between rounds of updates.
         episode_steps: Truncates training episodes here, in place of the task's own limit.
         epochs: The passes over each rollout.
-        batch_size: Steps in an update.
+        batch_size: Actions in an update.
         bridge: How the actor and the critic read the tokens.
         hidden: The hidden layers of each.
         noise: The standard deviation of the actions at the start.
-        gamma: The discount.
+        gamma: The discount from one action to the next.
+        reward_clip: The bound on a reward, once divided by the spread of returns.
         gae_lambda: The λ of generalised advantage estimation.
         clip: How far an update may move the probability ratio from 1.
         value_weight: The weight of the critic's squared error.
@@ -71,6 +73,7 @@ class PPO(OnlineLearner):
         auxiliary: list[AuxiliaryFactory] | None = None,
         sensors: list[str] | None = None,
         frames: int = 1,
+        repeat: int = 1,
         env_steps: int = 1_000_000,
         num_envs: int = 32,
         rollout: int = 128,
@@ -81,6 +84,7 @@ class PPO(OnlineLearner):
         hidden: Sequence[int] = (256, 256),
         noise: float = 1.0,
         gamma: float = 0.99,
+        reward_clip: float = 10.0,
         gae_lambda: float = 0.95,
         clip: float = 0.2,
         value_weight: float = 0.5,
@@ -91,10 +95,11 @@ class PPO(OnlineLearner):
         schedule: Literal["constant", "linear"] = "constant",
         compile: bool | None = None,
     ) -> None:
-        super().__init__(task, env_steps, num_envs, episode_steps, rollout)
+        super().__init__(task, env_steps, num_envs, episode_steps, rollout, repeat)
         noise_lr = lr if noise_lr is None else noise_lr
         require_positive(epochs=epochs, noise=noise, clip=clip, lr=lr, noise_lr=noise_lr)
         require_positive(max_grad_norm=max_grad_norm, hidden=min(hidden, default=1))
+        require_positive(reward_clip=reward_clip)
         for name, share in {"gamma": gamma, "gae_lambda": gae_lambda}.items():
             require(0 <= share <= 1, f"{name} must be from 0 to 1, not {share}")
         require(
@@ -115,8 +120,8 @@ class PPO(OnlineLearner):
         reader = bridge(streams, width)
         self.critic = nn.Sequential(reader, mlp(reader.features, hidden, 1), nn.Flatten(0))
         self.auxiliary = nn.ModuleList(make(self.encoder, schema) for make in auxiliary or ())
-        self.policy = Policy(schema, self.encoder, self.actor)
-        self.reward_scale = RewardScale(num_envs, gamma)
+        self.policy = Policy(schema, self.encoder, self.actor, repeat=repeat)
+        self.reward_scale = RewardScale(num_envs, gamma, reward_clip)
 
     def losses(self, batch: Minibatch, targets: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The `loss`, and its terms for the logs."""
@@ -139,9 +144,8 @@ class PPO(OnlineLearner):
         return {name: x.detach() for name, x in terms.items()} | {"loss": loss}
 
     def act(self, observation: TensorDictBase) -> TensorDictBase:
-        step, episode = (
-            torch.tensor(x).to(self.device) for x in (self.task.steps, self.task.episodes)
-        )
+        counts = np.array([self.task.steps // self.task.repeat, self.task.episodes])
+        step, episode = torch.from_numpy(counts).to(self.device)
         self._rows = self.frames.add(observation, self._rows.where(step > 0, START))
         tokens = self.encoder.encode(self.frames[self._rows]).values
         mean = self.actor.mean(tokens)
@@ -171,7 +175,7 @@ class PPO(OnlineLearner):
             group["lr"] = lr * (left if self.schedule == "linear" else 1)
         steps, logs = self.finish_rollout(), []
         for _ in range(self.epochs):
-            for chosen in torch.randperm(self.batch_steps).split(self.batch_size):
+            for chosen in torch.randperm(len(steps["row"])).split(self.batch_size):
                 some = {name: x[chosen] for name, x in steps.items()}
                 batch = Minibatch(
                     self.frames[some["row"]],
@@ -213,7 +217,7 @@ class PPO(OnlineLearner):
         return torch.optim.Adam(groups, self.lr, eps=1e-5, fused=True)
 
     def on_train_start(self) -> None:
-        left = (self.env_steps - self.collected) * self.epochs / self.batch_size
+        left = (self.env_steps - self.collected) * self.epochs / self.batch_size / self.task.repeat
         self._losses = compiled(self.losses, self.use_compile, pays=left >= 50_000)
         if not self.collected:
             self.encoder.normaliser.fit(self.survey(self.encoder.schema))

@@ -9,7 +9,7 @@ class RewardScale(nn.Module):
 
     moments: Tensor
 
-    def __init__(self, num_envs: int, gamma: float, clip: float = 10.0) -> None:
+    def __init__(self, num_envs: int, gamma: float, clip: float) -> None:
         super().__init__()
         self._gamma, self._clip, self._returns = gamma, clip, torch.zeros(num_envs)
         self.register_buffer("moments", torch.zeros(3, dtype=torch.float64))  # Σ1, ΣR and ΣR²

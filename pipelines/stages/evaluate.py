@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from jsonargparse import Namespace
-from tensordict import TensorDictBase
-from torch.utils.data import default_collate
+from tensordict import TensorDictBase, stack
 from torchmetrics import Metric
 from tqdm import tqdm
 
@@ -22,18 +21,20 @@ from pipelines.diagnosis import diagnose
 from pipelines.film import save_touch_film
 from pipelines.pictures import save_figure, save_video
 from pipelines.stages.attention import attention_figures
+from pipelines.stages.embeddings import embedding_figures
 from pipelines.stages.perturbations import Fault, dropped, noisy, swapped
 from pipelines.stages.stage import Stage
 from vtdata.episode import Episode
 from vtdata.errors import require, require_positive
 from vtdata.sim.rollout import Behaviour, play
 from vtdata.sim.task import Task, TaskFactory
+from vtdata.window import Window
 
-FILMED = 10
+FILMED, TRACED = 10, 4
 
 
 class Evaluate(Stage):
-    """Reports success and the force interaction with 95% intervals, and draws the attention.
+    """Reports success and the force interaction with 95% intervals, and draws what it saw.
 
     Each entry of `swap`, `drop`, `noise` and `shift` scores the mean action again on the same
     episodes. Sensors that the policy does not read are passed over.
@@ -88,8 +89,11 @@ class Evaluate(Stage):
     def run(self, out: Path) -> dict[str, Any]:
         policy = load(self.path)
         require("action" in policy.schema, f"{self.path} holds an encoder, not a policy")
+        history = {
+            name: n for name, n in policy.window.history.items() if name in policy.schema.sensors
+        }
         for task in (self.task, *self.shifted.values()):
-            task.look_through(policy.window)
+            task.configure(Window(history), policy.repeat)
             task.require_fits(policy.schema, policy.window, policy.provenance)
         metrics = self._study(policy, out)
         for label, task, behaviour in self._variants(policy):
@@ -101,11 +105,11 @@ class Evaluate(Stage):
 
     def _study(self, policy: Policy, out: Path) -> dict[str, Any]:
         """The metrics and pictures of the mean action in the task as it is."""
-        seen: list[dict[str, torch.Tensor]] = []  # by the simulation that runs the first episode
+        seen: list[TensorDictBase] = []  # by the simulations that run the first episodes
 
         def watched(observation: TensorDictBase) -> torch.Tensor:
-            if len(seen) < self.task.max_steps:
-                seen.append({name: observation[name][0].clone() for name in policy.schema.sensors})
+            if len(seen) * self.task.repeat < self.task.max_steps:
+                seen.append(observation.select(*policy.schema.sensors)[:TRACED].clone())
             return policy(observation)
 
         success, force, returns, lengths = SuccessRate(), ForceInteraction(), [], []
@@ -120,11 +124,13 @@ class Evaluate(Stage):
             filmed += [episode] if len(filmed) < FILMED else []
 
         self._film(filmed, out)
-        first = default_collate(seen[: lengths[0]])
-        for caption, figure in attention_figures(policy, first).items():
+        traced = [x[:length] for x, length in zip(stack(seen, 1), lengths, strict=False)]
+        figures = attention_figures(policy, traced[0]) | embedding_figures(policy, traced)
+        for caption, figure in figures.items():
             save_figure(out, caption, figure)
+        steps = float(np.mean(lengths)) * self.task.repeat
         metrics = _named("success_rate", success) | {"episodes": self.episodes}
-        metrics |= {"return": float(np.mean(returns)), "episode_steps": float(np.mean(lengths))}
+        metrics |= {"return": float(np.mean(returns)), "episode_steps": steps}
         return metrics | (_named("force_interaction", force) if wrenches else {})
 
     def _film(self, episodes: list[Episode], out: Path) -> None:

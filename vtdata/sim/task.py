@@ -41,10 +41,13 @@ class Task(EnvBase):
     Attributes:
         schema: The sensors, `action`, `reward`, `terminated` and `truncated`.
         window: How readings become observations.
+        repeat: For how many steps each action is held. Only the last of them is observed.
         rngs: Each running episode's random generator.
         episodes: Each running episode's number.
         steps: How many steps each running episode has taken.
-        period: The length of a step, in seconds.
+        period: The time from one action to the next, in seconds.
+        running: Which episodes have not ended under the action being held. `advance` may skip the
+            others.
         readings: What the sensors gave in the latest step, or in the latest reset for its episodes.
         success: Which episodes stand solved after the latest step.
         outcomes: The latest hundred finished episodes.
@@ -63,7 +66,7 @@ class Task(EnvBase):
         self.rngs = [np.random.default_rng(0)] * num_envs
         self.episodes = np.zeros(num_envs, np.int64)
         self.readings: Readings = {}
-        self.success = np.zeros(num_envs, bool)
+        self.success, self.running = np.zeros(num_envs, bool), np.ones(num_envs, bool)
         self.outcomes: deque[Outcome] = deque(maxlen=100)
         self.steps, self._returns = np.zeros(num_envs, np.int64), np.zeros(num_envs)
         self.reseed(0)
@@ -100,9 +103,8 @@ class Task(EnvBase):
         flag = Stream("flag", dtype="bool", rate=action.rate)
         reward = replace(flag, kind="reward", dtype="float32")
         results = {"reward": reward, "terminated": flag, "truncated": flag}
-        self.schema = Schema(sensors | {"action": action} | results)
-        self.period = 1 / (action.rate or 1)
-        self.look_through(window)
+        self._declared = Schema(sensors | {"action": action} | results)
+        self.configure(window)
 
         n = self.num_envs
         self.action_spec = Bounded(-1.0, 1.0, (n, *action.shape))
@@ -112,8 +114,22 @@ class Task(EnvBase):
             {name: Categorical(2, (n, 1), dtype=torch.bool) for name in ends}, shape=(n,)
         )
 
-    def look_through(self, window: Window) -> None:
-        """Observe through another window, from the next reset of all simulations."""
+    def configure(self, window: Window, repeat: int = 1) -> None:
+        """Set the window, and for how many steps an action is held. A reset must follow."""
+        require_positive(repeat=repeat)
+        rate = self._declared["action"].rate
+        faster = [name for name, stream in self._declared.items() if stream.rate != rate]
+        require(
+            repeat == 1 or not faster,
+            f"repeat must be 1, since {', '.join(faster)} is not read once a step",
+        )
+        self.repeat, self.period = repeat, repeat / (rate or 1)
+        self.schema = Schema(
+            {
+                name: replace(stream, rate=stream.rate and stream.rate / repeat)
+                for name, stream in self._declared.items()
+            }
+        )
         sensors, n = self.schema.sensors, self.num_envs
         self.window, self._history = window, History(sensors, window, n)
         self.observation_spec = Composite(
@@ -172,21 +188,36 @@ class Task(EnvBase):
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         action = tensordict["action"].detach().double().numpy()
         require(bool(np.isfinite(action).all()), "the action holds NaN or infinity")
-        self.advance(action.clip(-1, 1))
-        self.check()
+        reward, terminated, truncated = self._hold(action.clip(-1, 1))
         self.readings = self.sense(np.arange(self.num_envs), first=False)
         self._history.push(self.readings)
-
-        reward, self.success = self.score()
-        self.steps += 1
         self._returns += reward
-        terminated, cut_short = self.ends()
-        truncated = (cut_short | (self.steps >= self.max_steps)) & ~terminated
         self.outcomes.extend(
             Outcome(bool(self.success[i]), float(self._returns[i]), int(self.steps[i]))
             for i in np.flatnonzero(terminated | truncated)
         )
         return self._observe(terminated, truncated, reward=reward.astype(np.float32))
+
+    def _hold(self, action: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The summed reward, terminated and truncated of `repeat` steps, up to each end."""
+        total = np.zeros(self.num_envs)
+        solved, terminated, truncated = np.zeros((3, self.num_envs), bool)
+        self.running = running = np.ones(self.num_envs, bool)
+        for _ in range(self.repeat):
+            self.advance(action)
+            self.check()
+            reward, self.success = self.score()
+            self.steps += running
+            over, cut_short = self.ends()
+            total += reward * running
+            solved[running] = self.success[running]
+            terminated |= running & over
+            truncated |= running & ~over & (cut_short | (self.steps >= self.max_steps))
+            running &= ~(terminated | truncated)
+            if not running.any():
+                break
+        self.success = solved
+        return total, terminated, truncated
 
     def _observe(
         self, terminated: np.ndarray, truncated: np.ndarray, **more: np.ndarray
