@@ -8,9 +8,9 @@ import torch
 from tensordict import TensorDictBase
 from torch import Tensor
 
-from modules.msdp.decoder import Decoder, choose_visible
-from modules.msdp.encoder import MultisensoryEncoder
 from modules.msdp.residual import FromLatest
+from modules.nn.masking import Decoder, choose_visible, vision_tokens
+from modules.nn.multisensory import MultisensoryEncoder
 from modules.nn.normaliser import Normaliser
 from modules.pretraining import Pretraining, Streams
 from vtdata.errors import require, require_positive
@@ -67,8 +67,7 @@ class MaskedPretraining(Pretraining):
         action_size = sum(map(math.prod, window.shapes(actions).values()))
         self.decoder = Decoder(self.encoder, self._decoder_depth, action_size)
         self.change = FromLatest(self.encoder, sample) if self.residual else None
-        kinds = [sensors[name].kind for name in self.encoder.token_streams(sensors)]
-        self.register_buffer("is_vision", torch.tensor([kind == "image" for kind in kinds]), False)
+        self.register_buffer("is_vision", vision_tokens(self.encoder), persistent=False)
 
     def pose(self, batch: TensorDictBase) -> tuple[Streams, Streams, Tensor]:
         given = {
@@ -86,9 +85,7 @@ class MaskedPretraining(Pretraining):
     def predict(self, given: Streams, visible: Tensor) -> Streams:
         """Φ: the normalised target, from the `visible` tokens of raw readings and the action."""
         inputs = self.encoder.normalise(given)
-        embeddings = self.encoder.embed(inputs)
-        seen = embeddings.take_along_dim(visible[..., None], dim=1)
-        latent = self.encoder.fuse(self.encoder.with_cls(seen))
+        latent = self.encoder.encode_visible(inputs, visible)
         actions = [
             self.action_normaliser(name, given[name]).reshape(len(latent), -1)
             for name in self.action_normaliser.schema

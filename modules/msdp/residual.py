@@ -6,7 +6,7 @@ import torch
 from tensordict import TensorDictBase
 from torch import Tensor, nn
 
-from modules.msdp.encoder import MultisensoryEncoder
+from modules.nn.multisensory import MultisensoryEncoder
 from modules.pretraining import Streams
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from modules.nn.encoder import CLS
+from modules.nn.encoder import CLS, FUSED
 from modules.part import Part
-from vtdata.errors import require
+from vtdata.errors import require, require_positive
 
 
 class Bridge(Part):
@@ -61,6 +61,33 @@ class ClsToken(Bridge):
 
     def forward(self, tokens: Tensor) -> Tensor:
         return tokens[:, self._index].float()
+
+
+class FusedToken(Bridge):
+    """The token in which the encoder fuses its sensors, alone."""
+
+    def __init__(self, streams: Sequence[str], width: int) -> None:
+        super().__init__()
+        require(FUSED in streams, "this bridge needs an encoder that fuses into one token")
+        self.features, self._index = width, streams.index(FUSED)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens[:, self._index].float()
+
+
+class Compression(Bridge):
+    """Every token, shrunk to `size` by one small MLP, side by side."""
+
+    def __init__(self, streams: Sequence[str], width: int, size: int = 16) -> None:
+        super().__init__()
+        require_positive(size=size)
+        self.features = len(streams) * size
+        self.shrink = nn.Sequential(
+            nn.Linear(width, 3 * size), nn.LeakyReLU(0.2), nn.Linear(3 * size, size)
+        )
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.shrink(tokens).flatten(1).float()
 
 
 class CrossAttention(Bridge):

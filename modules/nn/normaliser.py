@@ -57,6 +57,10 @@ class Normaliser(nn.Module):
     def forward(self, name: str, raw: Tensor) -> Tensor:
         return self._scale[name](_compress(self.schema[name], raw))
 
+    def spread(self, name: str) -> Tensor:
+        """What one normalised unit is, after any compression. It broadcasts over readings."""
+        return self._scale[name].spread
+
     def inverse(self, name: str, normalised: Tensor) -> Tensor:
         x = self._scale[name].inverse(normalised)
         if self.schema[name].is_taxel_map:

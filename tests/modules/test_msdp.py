@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from modules.msdp import MaskedPretraining, MultisensoryEncoder
-from modules.msdp.decoder import choose_visible
+from modules.nn.masking import choose_visible
 from vtdata import DataModule, InputError
 
 SMALL = partial(MultisensoryEncoder, width=32, depth=1, channels=(4, 8, 16))

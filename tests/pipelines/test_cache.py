@@ -67,7 +67,7 @@ def test_our_classes_depend_on_their_own_code_and_the_simulators_version():
         Sources().fingerprint([p]) for p in ("modules.rl.SAC", "modules.msdp.MaskedPretraining")
     )
     assert {"modules.rl.replay", "vtdata.sim.task", "mujoco"} <= sac.keys() - msdp.keys()
-    assert "modules.msdp.decoder" in msdp.keys() - sac.keys()
+    assert "modules.nn.masking" in msdp.keys() - sac.keys()
 
 
 def test_an_outside_input_counts_by_content_and_not_by_path(again, lab):

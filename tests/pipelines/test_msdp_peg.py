@@ -119,7 +119,7 @@ def test_only_what_a_change_affects_is_rerun(again):
 
 def test_evaluation_is_keyed_by_the_code_that_the_policy_runs(original):
     code = json.loads((original / "evaluate/stage.json").read_text())["key"]["code"]
-    assert {"modules.rl.policy", "modules.msdp.encoder", "vtdata.sim.tasks.peg"} <= code.keys()
+    assert {"modules.rl.policy", "modules.nn.multisensory", "vtdata.sim.tasks.peg"} <= code.keys()
     assert "modules.rl.sac" not in code
 
 

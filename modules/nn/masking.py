@@ -1,10 +1,16 @@
-"""MSDP's masking and decoder (§4.1)."""
+"""The masking and the decoder of a masked autoencoder over several sensors."""
 
 import torch
 from torch import Tensor, nn
 
-from modules.msdp.encoder import MultisensoryEncoder
+from modules.nn.multisensory import TransformerEncoder
 from modules.nn.transformer import transformer
+
+
+def vision_tokens(encoder: TransformerEncoder) -> Tensor:
+    """Which of the sensors' tokens are a camera's, `(N,)`."""
+    schema = encoder.schema
+    return torch.tensor([schema[name].kind == "image" for name in encoder.token_streams(schema)])
 
 
 def choose_visible(batch: int, is_vision: Tensor, mask_ratio: float) -> Tensor:
@@ -17,7 +23,7 @@ def choose_visible(batch: int, is_vision: Tensor, mask_ratio: float) -> Tensor:
 class Decoder(nn.Module):
     """Predicts every sensor from the visible tokens and, if `actions` is not 0, the action."""
 
-    def __init__(self, encoder: MultisensoryEncoder, depth: int, actions: int) -> None:
+    def __init__(self, encoder: TransformerEncoder, depth: int, actions: int) -> None:
         super().__init__()
         width = encoder.width
         self._stems = encoder.stem
