@@ -50,10 +50,10 @@ def save_touch_film(
         ]
     # The caption is a file's name, which has 255 bytes.
     names = shorten(
-        f"{camera} beside " * bool(camera) + " above ".join(pads), 50, placeholder="..."
+        f"{camera} beside " * bool(camera) + " above ".join(pads), 44, placeholder="..."
     )
     meaning = taxels.legend(scale, schema[pads[0]].unit)
-    caption = f"{names} in the first {len(episodes)} test episodes. Each map is {meaning}"
+    caption = f"{names} in the first {len(episodes)} test episodes. Maps show {meaning}"
     picture_path(out, caption, "gif").write_bytes(gif)
 
 

@@ -1,4 +1,4 @@
-"""Taxel maps in colour: shear x, shear y and pressure side by side, on one scale."""
+"""Taxel maps in colour: shear x, shear y and pressure side by side."""
 
 from collections.abc import Iterable
 
@@ -12,24 +12,36 @@ PALETTE = np.vstack([SHADES, (110, 110, 110)]).round().astype(np.uint8)
 BORDER = len(PALETTE) - 1
 
 
-def full_scale(maps: Iterable[np.ndarray]) -> float:
-    """The force that is drawn brightest. One in a hundred is greater, so an impact dims nothing."""
-    forces = np.abs(np.concatenate([x[np.isfinite(x) & (x != 0)] for x in maps]), dtype=float)
-    return float(np.quantile(forces, 0.99)) if len(forces) else 1.0
+def full_scale(maps: Iterable[np.ndarray]) -> np.ndarray:
+    """The force that each channel draws brightest. The two shears share theirs.
+
+    A grip presses far harder than it shears. One force in a hundred is above its scale, so that
+    an impact dims nothing.
+    """
+    shears, pressures = zip(*((_felt(x[:, :2]), _felt(x[:, 2])) for x in maps), strict=True)
+    shear, pressure = (
+        np.quantile(forces, 0.99) if len(forces := np.concatenate(x)) else 1.0
+        for x in (shears, pressures)
+    )
+    return np.array([shear, shear, pressure])
 
 
-def shades(maps: np.ndarray, scale: float) -> np.ndarray:
+def shades(maps: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Places in `PALETTE`, `(T, rows, 3 columns + 2)`, for maps `(T, 3, rows, columns)`."""
-    forces = np.nan_to_num(maps.astype(np.float32)).clip(-scale, scale) / scale
+    forces = np.nan_to_num(maps / scale[:, None, None]).clip(-1, 1)
     levels = (LEVELS * (1 + np.sign(forces) * np.sqrt(np.abs(forces)))).round().astype(np.uint8)
     parted = np.pad(levels, [(0, 0), (0, 0), (0, 0), (0, 1)], constant_values=BORDER)
     return np.concatenate(parted.swapaxes(0, 1), axis=-1)[..., :-1]
 
 
-def legend(scale: float, unit: str | None) -> str:
+def legend(scale: np.ndarray, unit: str | None) -> str:
     """What the colours mean."""
-    most = f"{scale:.2g} {unit or ''}".strip()
+    shear, pressure = (f"{x:.2g} {unit or ''}".strip() for x in scale[1:])
     return (
-        "shear x, shear y and pressure. Black is 0, red to yellow positive and blue negative, "
-        f"as the square root, up to {most} a taxel"
+        f"shear x and y, up to {shear} a taxel, then pressure, up to {pressure}. "
+        "Black is 0, red to yellow positive, blue negative, as the square root"
     )
+
+
+def _felt(forces: np.ndarray) -> np.ndarray:
+    return np.abs(forces[np.isfinite(forces) & (forces != 0)], dtype=float)

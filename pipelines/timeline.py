@@ -67,13 +67,13 @@ def _aspect(stream: Stream) -> float:
     return stream.shape[0] / stream.shape[1]
 
 
-def _coloured(maps: np.ndarray, scale: float, rows: np.ndarray) -> np.ndarray:
+def _coloured(maps: np.ndarray, scale: np.ndarray, rows: np.ndarray) -> np.ndarray:
     frames = taxels.PALETTE[taxels.shades(maps[rows], scale)]
     return np.pad(frames, [(0, 0), (0, 0), (2, 2), (0, 0)], constant_values=255)
 
 
 def _strip(
-    axes: Axes, frames: Callable[[np.ndarray], np.ndarray], seconds: np.ndarray, end: float
+    axes: Axes, frames: Callable[[np.ndarray], Any], seconds: np.ndarray, end: float
 ) -> None:
     """Each place shows the latest frame at its middle. `frames` gives those of some rows."""
     edges = np.linspace(0, end, THUMBNAILS + 1)

@@ -137,7 +137,7 @@ class Evaluate(Stage):
         schema = self.task.schema
         cameras = list(schema.of_kind("image"))
         if any(stream.is_taxel_map for stream in schema.values()):
-            for camera in cameras or [None]:
+            for camera in [*cameras] or (None,):
                 save_touch_film(out, episodes, schema, camera)
             return
         for name in cameras:

@@ -121,7 +121,7 @@ def test_the_curves_show_the_most_attended_token_of_each_sensor(peg_encoder):
 
 class Ramp(Task):
     """Its image is noise that brightens with the step in one corner. Its left pad's pressure grows
-    likewise, and its right pad's shear x is always the negative of the last pressure."""
+    likewise, and its right pad's shear x is steady, negative and far weaker."""
 
     def __init__(self, num_envs, senses=("image", "touch_left", "touch_right"), rate=1 / 0.006):
         super().__init__(num_envs, max_steps=300 if "image" in senses else 5)
@@ -146,7 +146,7 @@ class Ramp(Task):
             readings["image"][:, :, :16, :16] = 250 * progress[..., None]
         if "touch_left" in readings:
             readings["touch_left"][:, :, 2, :8, :8] = 2 * progress
-            readings["touch_right"][:, :, 0, :8, :8] = -2
+            readings["touch_right"][:, :, 0, :8, :8] = -0.01
         return readings
 
     def score(self):
@@ -167,7 +167,8 @@ def evaluate_ramp(path, episodes, **options):
 def test_touch_is_filmed_in_step_with_the_camera_on_one_scale_and_the_film_is_small(tmp_path):
     [(caption, path)] = evaluate_ramp(tmp_path, 10).items()
     assert caption.startswith("image beside touch_left above touch_right in the first 10 test")
-    assert "up to 2 N a taxel" in caption and path.stat().st_size <= 1_500_000
+    assert "up to 0.01 N a taxel, then pressure, up to 2 N" in caption
+    assert path.stat().st_size <= 1_500_000
     greys, pressures = [], []
     with Image.open(path) as film:
         for frame in ImageSequence.Iterator(film):
