@@ -236,6 +236,17 @@ def test_a_batch_feels_each_simulations_own_size_and_nothing_where_there_is_no_c
     assert not touch.read([2]).any()
 
 
+def test_simulations_read_together_read_as_they_do_apart():
+    (model, a), (_, b), (_, c) = (
+        press(scene("triangle"), (x, 0, -1, 0, 0, 0), (0, 0, z), steps=20)
+        for x, z in [(0.1, 0), (0, 0.1), (-0.2, 0)]
+    )
+    touch = Touch(model, [PAD])
+    together = touch.read_all([a, b, c])
+    assert (together == [touch.read(data) for data in (a, b, c)]).all()
+    assert np.sign(together[:, 0, 0].sum(axis=(1, 2))).tolist() == [1, 0, -1]
+
+
 def test_a_hands_map_has_a_column_for_each_finger_below_the_palm():
     patches = np.arange(1, 18, dtype=np.float32)[:, None, None, None] * np.ones((2, 17, 3, 3, 3))
     whole = hand_map(patches, fingers=(3, 3, 3, 4, 3))

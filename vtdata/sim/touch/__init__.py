@@ -17,11 +17,11 @@ A hand's pads are small, and `hand_map` lays them out as one map:
 One `MjModel` and `MjData`, such as robosuite's, need nothing added:
 
     touch = Touch(model, [Pad(("fingerpad", "fingertip"), normal=(0, -1, 0))])
-    maps = touch.read(data)             # (pads, 3, 32, 32)
+    maps = touch.read(data)             # (pads, 3, 32, 32); `read_all` takes several
 
 Read straight after `step`, `rollout` or a full `forward`. That gives the last substep's forces and
 costs no more physics. In a batch, a partial `forward` (or `step(stage=mjSTAGE_POS)`) silently
-leaves ANOTHER simulation's forces behind: read before it, and keep the maps for `sense`.
+leaves another simulation's forces behind: read before it, and keep the maps for `sense`.
 """
 
 from vtdata.sim.touch.batch import BatchTouch, add_pads

@@ -19,7 +19,7 @@ STRONGEST_FIRST = 2
 
 
 def add_pads(spec: mujoco.MjSpec, pads: Sequence[Pad]) -> None:
-    """Add the contact sensors that `BatchTouch` reads, after the spec's other sensors so far."""
+    """Add the contact sensors that `BatchTouch` reads."""
     fields = sum(1 << int(getattr(mujoco.mjtConDataField, f"mjCONDATA_{name}")) for name in FIELDS)
     for name in dict.fromkeys(name for pad in pads for name in pad.names):
         spec.add_sensor(

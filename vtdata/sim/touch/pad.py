@@ -47,7 +47,7 @@ class Pad:
     def axes(self) -> np.ndarray:
         """Its x, y and z as columns, in its body's frame."""
         z = np.array(self.normal, float)
-        require(z.shape == (3,) and z.any(), f"normal must be a direction, not {self.normal}")
+        require(z.shape == (3,) and any(z), f"normal must be a direction, not {self.normal}")
         z /= np.linalg.norm(z)
         default = (0, 1, 0) if abs(z[2]) > 0.9 else (0, 0, 1)
         x = np.cross(default if self.along is None else self.along, z)
