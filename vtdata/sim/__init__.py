@@ -9,6 +9,7 @@ from vtdata.sim.adapters.robosuite import Robosuite
 from vtdata.sim.mujoco_task import MujocoTask
 from vtdata.sim.rollout import RandomWalk, play
 from vtdata.sim.task import Task, TaskFactory
+from vtdata.sim.tasks.catch import Catch
 from vtdata.sim.tasks.door import Door
 from vtdata.sim.tasks.drawer import Drawer
 from vtdata.sim.tasks.insertion import Insertion
@@ -16,11 +17,13 @@ from vtdata.sim.tasks.lift import Lift
 from vtdata.sim.tasks.peg import Peg
 from vtdata.sim.tasks.push import Push
 from vtdata.sim.tasks.shadow import Block, Egg, Pen
+from vtdata.sim.tasks.spin import Spin
 from vtdata.sim.tasks.two_arm_lift import TwoArmLift
 
 __all__ = [
     "TASKS",
     "Block",
+    "Catch",
     "Door",
     "Drawer",
     "Egg",
@@ -33,6 +36,7 @@ __all__ = [
     "Push",
     "RandomWalk",
     "Robosuite",
+    "Spin",
     "Task",
     "TaskFactory",
     "TwoArmLift",
@@ -52,6 +56,8 @@ TASKS: dict[str, TaskFactory] = {
     "door": Door,
     "lift": Lift,
     "two_arm_lift": TwoArmLift,
+    "catch": Catch,
+    "spin": Spin,
 }
 
 

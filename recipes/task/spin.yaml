@@ -1,0 +1,2 @@
+class_path: vtdata.sim.Spin
+init_args: {true_state: false}
