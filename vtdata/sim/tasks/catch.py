@@ -133,16 +133,17 @@ class Catch(HandTask):
         return self.distance > NEAR, self.steps >= self.lengths
 
     def expert(self) -> np.ndarray:
-        """Close the hand while putting its palm on the flight's line, then follow the bounce."""
+        """Close the hand as it gives way along the flight's line, and then follow the bounce."""
         velocity, steps = self.sim.qvel[:, 24:27], self.steps[:, None]
         offset = self.object - HOME[:3]
         along = np.vecdot(offset, velocity) / np.maximum(np.vecdot(velocity, velocity), 1e-9)
-        meet = self.object - along[:, None] * velocity - 0.03 * FINGERS - self._target[:, :3]
-        ahead = self.object - self.arm.position + 0.05 * velocity
-        ahead[:, :2] -= 0.05 * self.sim.qvel[:, :2]
-        flying, bouncing = steps < 2, (steps >= 2) & (steps < 8)
-        move = flying * meet + bouncing * (ahead + 0.03 * FINGERS)
-        drive, roll = 15 * bouncing * ahead[:, :2], np.zeros((self.num_envs, 1))
+        meet = self.object - along[:, None] * velocity - 0.03 * (FINGERS + NORMAL)
+        ahead = self.object - self.arm.position + 0.1 * velocity
+        ahead[:, :2] -= 0.1 * self.sim.qvel[:, :2]
+        flying, bouncing = steps < 2, (steps >= 2) & (steps < 14)
+        move = flying * (meet - self._target[:, :3])
+        move += bouncing * (ahead + 0.015 * (FINGERS + NORMAL))
+        drive, roll = 25 * bouncing * ahead[:, :2], np.zeros((self.num_envs, 1))
         return (np.hstack([drive, move, roll, FIST - self._grip[:, DRIVEN]]) / STRIDE).clip(-1, 1)
 
 
