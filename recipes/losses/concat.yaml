@@ -2,7 +2,7 @@
 losses:
   alignment:
     class_path: modules.vitas.Alignment
-    init_args: {weight: 0.1}
+    init_args: {weight: 0.3}
 
 # The losses recombine each sensor's features; the policy reads the fused latent alone.
 encoder: {init_args: {sensor_tokens: true}}

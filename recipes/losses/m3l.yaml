@@ -2,7 +2,8 @@
 losses:
   mae:
     class_path: modules.vitas.MaskedAutoencoding
-    init_args: {weight: 1, mask_ratio: 0.85, depth: 1, touch_weight: 10, samples: 32}
+    # The errors are of readings scaled to 0 to 1. At weight 1 a short run barely trains on them.
+    init_args: {weight: 10, mask_ratio: 0.85, depth: 1, touch_weight: 10, samples: 32}
 
 scales:
   paper:
