@@ -40,6 +40,7 @@ def import_robosuite() -> ModuleType:
             del sys.modules["cv2"]
         logger.removeFilter(_is_error)
     logger.setLevel(logging.WARNING)
+    logger.addFilter(_Once())
 
     # The import asks for EGL, which child processes would then need in order to import mujoco.
     os.environ.pop("MUJOCO_GL", None)
@@ -57,6 +58,19 @@ def import_robosuite() -> ModuleType:
 def disable_multiccd(scene: Element) -> None:
     """robosuite's grippers were tuned without it, and with it the Robotiq 85 drops things."""
     SubElement(SubElement(scene, "option"), "flag", multiccd="disable")
+
+
+class _Once(logging.Filter):
+    """Some robots warn at every reset."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        fresh = record.getMessage() not in self._seen
+        self._seen.add(record.getMessage())
+        return fresh
 
 
 def _is_error(record: logging.LogRecord) -> bool:

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
 
-from vtdata.errors import InputError, require, unknown
+from vtdata.errors import InputError, require, require_positive, unknown
 from vtdata.schema import ActionMeaning, Stream
 from vtdata.sim.adapters.adapter import Adapter, build_alike, import_prefix
 from vtdata.sim.adapters.compatibility import disable_multiccd, import_robosuite
 from vtdata.sim.adapters.likeness import Likeness, View
 from vtdata.sim.adapters.osc import LeanLoop, covers
 from vtdata.sim.adapters.pads import SharedTouch, finger_pads
-from vtdata.sim.adapters.scene import lighten
+from vtdata.sim.adapters.scene import compile_lightened, lighten
 from vtdata.sim.task import Readings
 from vtdata.window import Window
 
@@ -61,6 +62,7 @@ class Robosuite(Adapter):
         max_steps: int | None = None,
         window: Window | None = None,
     ) -> None:
+        require_positive(image_size=image_size)
         envs = build_alike(lambda: self._build(name, robots, options or {}), num_envs)
         super().__init__(envs, envs[0].horizon if max_steps is None else max_steps)
         self.name, self._success_ends = name, success_ends
@@ -152,7 +154,9 @@ class Robosuite(Adapter):
         env = known[name].__new__(known[name])
         env.edit_model_xml = prepare
         try:
-            env.__init__(robots=robots, **deepcopy(options) | FIXED_OPTIONS)
+            # Each robot is also compiled alone, and MuJoCo refuses some of their visual meshes.
+            with patch.object(robosuite.models.base.MujocoXML, "get_model", compile_lightened):
+                env.__init__(robots=robots, **deepcopy(options) | FIXED_OPTIONS)
         except (TypeError, ValueError, AssertionError) as error:
             raise InputError(f"robosuite cannot build {name}: {error}") from error
         if type(env).__module__.startswith("robosuite."):  # a user's reward may read them

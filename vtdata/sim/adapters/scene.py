@@ -1,7 +1,9 @@
 """Cuts from a robosuite scene what only OpenGL needs, and leaves its physics alone."""
 
+from copy import deepcopy
 from functools import cache
-from xml.etree.ElementTree import Element
+from typing import Any
+from xml.etree.ElementTree import Element, tostring
 
 import mujoco
 import numpy as np
@@ -42,6 +44,12 @@ def lighten(scene: Element) -> None:
         if asset.tag not in ("texture", "material")
         and (asset.tag != "mesh" or asset.get("name") in used | {None})
     ]
+
+
+def compile_lightened(part: Any) -> mujoco.MjModel:
+    """The model of a part of a scene, such as a robot."""
+    lighten(scene := deepcopy(part.root))
+    return mujoco.MjModel.from_xml_string(tostring(scene, encoding="unicode"))
 
 
 def _texture_colour(texture: Element) -> np.ndarray:

@@ -9,7 +9,7 @@ from vtdata.sim.tasks.suite import SuiteTask, downward, grasp
 from vtdata.window import Window
 
 GRASP, REACH = 70, 2.5  # the most that each arm earns in a step by holding and by being near
-SUCCESS = 15_000  # more than a hundred steps of holding on, so that lingering never pays
+SUCCESS = 15_000  # at a discount of 0.99, more than holding on for ever
 LEVEL = np.cos(np.pi / 6)
 VIEW = View(eye=(1.05, 0, 1.55), target=(0, 0, 0.92), fov=30)
 
@@ -57,5 +57,6 @@ def _holding(env: Any) -> list[bool]:
 
 def _carry(env: Any) -> np.ndarray:
     across, held = env._handle1_xpos - env._handle0_xpos, all(_holding(env))
-    hands = zip(env.robots, (env._handle0_xpos, env._handle1_xpos), strict=True)
-    return np.concatenate([grasp(r, handle, downward(r, across), held) for r, handle in hands])
+    bites = np.array([env._handle0_xpos, env._handle1_xpos]) - (0, 0, 0.012)
+    hands = zip(env.robots, bites, strict=True)
+    return np.concatenate([grasp(r, bite, downward(r, across), held) for r, bite in hands])
