@@ -7,7 +7,18 @@ import sys
 from dataclasses import asdict
 from importlib import import_module
 
-NAMES = ("peg", "insertion", "hands", "sac", "online", "images", "vectors", "growth", "recorder")
+NAMES = (
+    "peg",
+    "insertion",
+    "hands",
+    "suite",
+    "sac",
+    "online",
+    "images",
+    "vectors",
+    "growth",
+    "recorder",
+)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """robosuite's tasks with a 64×64 camera and touch on one core, beside robosuite as it comes."""
 
+import gc
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -23,6 +24,7 @@ def run() -> Iterator[Result]:
             peer = "robosuite" + (" without shadows or MSAA" if plain else "")
             yield from race_steps(name, {peer: _stepper(env)}, (1, 8), NOTE, label=name)
             env.close()
+            gc.collect()
 
 
 def _public(name: str, arms: int, plain: bool) -> Any:
@@ -34,16 +36,26 @@ def _public(name: str, arms: int, plain: bool) -> Any:
         camera_widths=64,
         reward_shaping=True,
         ignore_done=True,
+        hard_reset=False,
     )
     if plain:
-        visual = '<visual><quality shadowsize="0" offsamples="0"/></visual>'
-        env.set_xml_processor(lambda xml: xml.replace("</mujoco>", f"{visual}</mujoco>"))
+        quality, context = env.sim.model.vis.quality, env.sim._render_context_offscreen
+        quality.shadowsize = quality.offsamples = 0
+        context.con.free()
+        context._set_mujoco_context_and_buffers()
     env.reset()
-    # Without this its gripper cannot hold anything, and its steps cost more.
+    # Without this its gripper cannot hold anything.
     env.sim.model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MULTICCD)
     return env
 
 
 def _stepper(env: Any) -> Step:
     rng, (low, high) = np.random.default_rng(0), env.action_spec
-    return lambda: env.step(rng.uniform(low, high))
+
+    def step() -> None:
+        image = env.step(rng.uniform(low, high))[0]["agentview_image"]
+        # Once its GL context is lost, as when an older one is freed, it silently draws nothing.
+        if mujoco.mjr_getError() or not image.any():
+            raise RuntimeError("robosuite's camera has stopped drawing")
+
+    return step

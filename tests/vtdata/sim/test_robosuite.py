@@ -12,8 +12,6 @@ from vtdata import InputError
 from vtdata.sim import Door, Lift, Robosuite, TwoArmLift, make, play
 from vtdata.sim.adapters.adapter import build_alike, keeping_generators
 from vtdata.sim.adapters.compatibility import import_robosuite
-from vtdata.sim.adapters.pads import finger_pads
-from vtdata.sim.touch import Touch
 
 MULTICCD = int(mujoco.mjtDisableBit.mjDSBL_MULTICCD)
 
@@ -112,17 +110,19 @@ def test_the_cube_stays_held_only_without_multiccd(multiccd, monkeypatch):
     assert (heights > 0.08).all() != multiccd
 
 
-def test_pads_felt_together_read_as_each_would_alone():
-    task = Door(3)
+def test_the_pads_bear_the_weight_of_a_held_cube_towards_their_tips():
+    task = Lift(2)
     task.reset()
-    for _ in range(8):
-        task.advance(task.expert())
-    readings = task.sense(np.array([0, 2]), first=False)
-    pads = finger_pads(task.envs[0])
-    for row, (model, data) in enumerate(task.simulations[::2]):
-        alone = Touch(model, list(pads.values())).read(data)
-        assert alone[:, 2].sum() > 1
-        assert np.allclose([readings[name][row, 0] for name in pads], alone, atol=1e-5)
+    for step in range(60):
+        task.advance(np.stack([task.expert()[0] if step < 35 else np.eye(7)[6], -np.eye(7)[6]]))
+    readings = task.sense(np.arange(2), first=False)
+    held, free = np.stack([readings["touch_left"], readings["touch_right"]], 1).sum(axis=(2, 4, 5))
+    [(model, data), _], pads = task.simulations, ["left", "right"]
+    axes = [data.geom(f"gripper0_right_{side}_fingerpad_collision").xmat for side in pads]
+    # In a pad's geom, x is shear x, z is shear y, and the pad is pressed along y.
+    down = -np.einsum("pi,pi", np.array(axes)[:, [6, 8, 7]], held)
+    assert down == pytest.approx(9.81 * model.body("cube_main").mass[0], rel=0.1)
+    assert held[:, 2].min() > 5 and not free.any()
 
 
 def test_the_door_episode_ends_unpaid_when_the_gripper_leaves_the_handle():

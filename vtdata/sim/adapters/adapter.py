@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from vtdata.errors import InputError, require, require_positive
 from vtdata.sim.task import Task
@@ -79,7 +80,7 @@ class Adapter(Task):
 
     def _in_turn(self, ids: Iterable[int]) -> Iterator[int]:
         for i in ids:
-            np.random.set_bit_generator(self.rngs[i].bit_generator)
+            set_bit_generator(self.rngs[i].bit_generator)
             random.seed(self.rngs[i].bit_generator.random_raw())
             yield i
 
@@ -90,7 +91,7 @@ def build_alike(make: Callable[[], Any], num_envs: int) -> list[Any]:
     envs = []
     with keeping_generators():
         for _ in range(num_envs):
-            np.random.set_bit_generator(np.random.PCG64(0))
+            set_bit_generator(np.random.PCG64(0))
             random.seed(0)
             envs.append(make())
     return envs
@@ -99,12 +100,12 @@ def build_alike(make: Callable[[], Any], num_envs: int) -> list[Any]:
 @contextmanager
 def keeping_generators() -> Iterator[None]:
     """Put the global generators of numpy and Python back afterwards."""
-    bits, state = np.random.get_bit_generator(), np.random.get_state(legacy=False)
+    bits, state = get_bit_generator(), np.random.get_state(legacy=False)
     python_state = random.getstate()
     try:
         yield
     finally:
-        np.random.set_bit_generator(bits)
+        set_bit_generator(bits)
         np.random.set_state(state)  # it holds a spare Gaussian, which the bits do not
         random.setstate(python_state)
 

@@ -9,11 +9,13 @@ import numpy as np
 from mujoco.batch import Batch
 
 from vtdata.errors import require, unknown
-from vtdata.sim.adapters.scene import SPECK, VISUAL, Simulation
+from vtdata.sim.adapters.scene import SPECK, VISUAL
 from vtdata.sim.camera import Camera
 
 MESH = int(mujoco.mjtGeom.mjGEOM_MESH)
 OUT_OF_SIGHT = (0, 0, -100)
+
+Simulation = tuple[mujoco.MjModel, mujoco.MjData]
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,17 @@ class Likeness:
     ) -> None:
         self._simulations = simulations
         model, data = simulations[0]
-        spec, moving, still = mujoco.MjSpec(), [], []
+        spec, drawn = mujoco.MjSpec(), np.zeros(model.nbody, bool)
+        moves = model.body_treeid >= 0
         for body in range(model.nbody):
             if geoms := list(_shapes(model, body)):
-                moves = model.body_treeid[body] >= 0
-                twin = spec.worldbody.add_body(mocap=not moves)
-                if moves:
+                drawn[body] = True
+                twin = spec.worldbody.add_body(mocap=not moves[body])
+                if moves[body]:
                     twin.add_freejoint()
                 for geom in geoms:
                     twin.add_geom(**geom, contype=0, conaffinity=0, mass=1)
-                (moving if moves else still).append(body)
-        self._moving, self._still = np.array(moving, int), np.array(still, int)
+        self._moving, self._still = np.flatnonzero(drawn & moves), np.flatnonzero(drawn & ~moves)
         self._first_geoms = model.body_geomadr[self._still]
         self._opaque = model.geom_rgba[self._first_geoms, 3] > 0
         self._twins = Batch(spec.compile(), len(simulations), nthread=1)

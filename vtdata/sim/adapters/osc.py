@@ -96,7 +96,7 @@ class LeanLoop:
         """Run one control step, up to where robosuite works out the reward."""
         # A reset builds new controllers.
         arms = [robot.part_controllers["right"] for robot in self._robots]
-        gains = np.array([(arm.kp, arm.kd) for arm in arms]).swapaxes(0, 1)[..., None]
+        kp, kd = np.array([(arm.kp, arm.kd) for arm in arms]).swapaxes(0, 1)[..., None]
         posture = np.array([arm.initial_joint for arm in arms])[..., None]
         for substep in range(self._substeps):
             for model, data, pos, own_pos, quat, own_quat in self._simulations:
@@ -108,11 +108,11 @@ class LeanLoop:
                 mujoco.mj_fullM(*mass)
             masses = self._masses.take(self._in_masses)
             if substep == 0:
-                goal = self._aim(arms, actions.reshape(len(arms), -1))
+                goal_pos, goal_axes = self._aim(arms, actions.reshape(len(arms), -1))
                 for k, arm in enumerate(arms):
                     if not arm.new_update:  # an episode starts on what was cached at the reset
                         masses[k], arm.new_update = arm.mass_matrix, True
-            self._control(masses, *goal, *gains, posture)
+            self._control(masses, goal_pos, goal_axes, kp, kd, posture)
             for motors, torque in self._motors:
                 motors[:] = torque  # MuJoCo clamps it to the motors' range
             for model, data, *_ in self._simulations:

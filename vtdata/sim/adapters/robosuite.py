@@ -14,9 +14,10 @@ from vtdata.sim.adapters.adapter import Adapter, build_alike, import_prefix
 from vtdata.sim.adapters.compatibility import disable_multiccd, import_robosuite
 from vtdata.sim.adapters.likeness import Likeness, View
 from vtdata.sim.adapters.osc import LeanLoop, covers
-from vtdata.sim.adapters.pads import SharedTouch, finger_pads
+from vtdata.sim.adapters.pads import finger_pads
 from vtdata.sim.adapters.scene import compile_lightened, lighten
 from vtdata.sim.task import Readings
+from vtdata.sim.touch import Touch
 from vtdata.window import Window
 
 FIXED_OPTIONS = {
@@ -71,7 +72,7 @@ class Robosuite(Adapter):
         self._likeness = Likeness(self.simulations, camera, image_size, pixel_noise)
         self._pads = finger_pads(envs[0])
         pads = list(self._pads.values())
-        self._touch = SharedTouch(self.simulations, pads) if pads else None
+        self._touch = Touch(self.simulations[0][0], pads) if pads else None
         self.bound(*envs[0].action_spec)
 
         rate = envs[0].control_freq
@@ -121,7 +122,8 @@ class Robosuite(Adapter):
     def sense(self, ids: np.ndarray, first: bool) -> Readings:
         readings = {"image": self._likeness.draw(ids, self.rngs)}
         if self._touch:
-            readings |= zip(self._pads, self._touch.read(ids).swapaxes(0, 1), strict=True)
+            maps = self._touch.read_all([self.simulations[i][1] for i in ids])
+            readings |= zip(self._pads, maps.swapaxes(0, 1), strict=True)
         if "proprioception" in self.schema:
             readings["proprioception"] = np.array([_joint_state(self.envs[i]) for i in ids])
         return {name: values[:, None] for name, values in readings.items()}

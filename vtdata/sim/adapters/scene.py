@@ -12,8 +12,6 @@ from PIL import Image
 VISUAL = 1  # robosuite's group for geoms that have neither contacts nor mass
 SPECK = 1e-6
 
-Simulation = tuple[mujoco.MjModel, mujoco.MjData]
-
 
 def lighten(scene: Element) -> None:
     """Turn materials into plain colours, and visual meshes into specks of their colour.
