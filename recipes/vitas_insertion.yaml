@@ -22,14 +22,16 @@ stages:
           repeat: 10   # an action every 60 ms; env_steps counts the task's own, of 6 ms
           env_steps: 1_000_000
           rollout: 32
-          epochs: 8
-          batch_size: 256
-          noise: 0.15
+          episode_steps: 150   # half of a test episode, so that it meets more holes
+          epochs: 12
+          batch_size: 512
+          clip: 0.3
+          noise: 0.35
+          final_noise: 0.04
           gamma: 0.9
           gae_lambda: 0.8
           reward_clip: 3
-          lr: 5e-4
-          noise_lr: 2e-3
+          lr: 1e-3
           schedule: linear
   policy:
     freeze: {source: "${stage:ppo}", part: policy}
@@ -39,6 +41,7 @@ stages:
 scales:
   smoke:
     task.init_args.max_steps: 6
+    ppo.fit.model.init_args.episode_steps: null
     ppo.fit.model.init_args.repeat: 2
     ppo.fit.model.init_args.num_envs: 2
     ppo.fit.model.init_args.rollout: 8
@@ -52,7 +55,9 @@ scales:
     ppo.fit.model.init_args.frames: 4
     ppo.fit.model.init_args.repeat: 1
     ppo.fit.model.init_args.noise: 1
-    ppo.fit.model.init_args.noise_lr: null
+    ppo.fit.model.init_args.final_noise: null
+    ppo.fit.model.init_args.episode_steps: null
+    ppo.fit.model.init_args.clip: 0.2
     ppo.fit.model.init_args.gamma: 0.99
     ppo.fit.model.init_args.gae_lambda: 0.95
     ppo.fit.model.init_args.reward_clip: 10

@@ -34,18 +34,43 @@ class Standardise(nn.Module):
         return x * self.spread + self.mean
 
 
+class TaxelScale(nn.Module):
+    """Divides each force of taxel maps `(..., 3, H, W)` by its root mean square. Zero stays zero.
+
+    A grip's pressure would otherwise drown the shears, which tell of the contact beyond it.
+    """
+
+    spread: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("spread", torch.ones(3, 1, 1))
+
+    def fit(self, sample: Tensor, floor: float = 0.05) -> None:
+        """A force that is under `floor` times the largest is not amplified further."""
+        spread = sample.flatten(0, -4).square().mean((0, 2, 3)).sqrt()[:, None, None]
+        spread = spread.clamp(min=floor * spread.max())
+        self.spread.copy_(spread.where(spread > 1e-6, 1.0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x / self.spread
+
+    def inverse(self, x: Tensor) -> Tensor:
+        return x * self.spread
+
+
 class Normaliser(nn.Module):
     """Standardises each stream of a schema.
 
     Wrenches pass through asinh first, so that a light touch stays visible beside a collision,
-    and taxel maps through sign(x)·log(1 + |x|). All of a taxel map's forces share one scale.
+    and taxel maps through sign(x)·log(1 + |x|).
     """
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
         self.schema = schema
-        self._scale = {
-            name: Standardise(1 if s.is_taxel_map else (1, *s.shape)[-1])
+        self._scale: dict[str, Standardise | TaxelScale] = {
+            name: TaxelScale() if s.is_taxel_map else Standardise((1, *s.shape)[-1])
             for name, s in schema.items()
         }
         self.scales = nn.ModuleList(self._scale.values())

@@ -53,6 +53,7 @@ class PPO(OnlineLearner):
         bridge: How the actor and the critic read the tokens.
         hidden: The hidden layers of each.
         noise: The standard deviation of the actions at the start.
+        final_noise: If given, that deviation is not learned, but falls to this by the end.
         gamma: The discount from one action to the next.
         reward_clip: The bound on a reward, once divided by the spread of returns.
         gae_lambda: The λ of generalised advantage estimation.
@@ -61,8 +62,7 @@ class PPO(OnlineLearner):
         entropy_weight: The weight of the entropy bonus.
         max_grad_norm: The longest gradient, of all weights together.
         lr: Adam's learning rate.
-        noise_lr: Its learning rate for the logarithm of that deviation. By default, `lr`.
-        schedule: Their course. Only `constant` lets a finished fit be extended.
+        schedule: Its course. Only `constant` lets a finished fit be extended.
         compile: Whether to use `torch.compile`. By default, where it works and repays its time.
     """
 
@@ -83,6 +83,7 @@ class PPO(OnlineLearner):
         bridge: BridgeFactory = Concatenation,
         hidden: Sequence[int] = (256, 256),
         noise: float = 1.0,
+        final_noise: float | None = None,
         gamma: float = 0.99,
         reward_clip: float = 10.0,
         gae_lambda: float = 0.95,
@@ -91,15 +92,15 @@ class PPO(OnlineLearner):
         entropy_weight: float = 0.0,
         max_grad_norm: float = 0.5,
         lr: float = 3e-4,
-        noise_lr: float | None = None,
         schedule: Literal["constant", "linear"] = "constant",
         compile: bool | None = None,
     ) -> None:
         super().__init__(task, env_steps, num_envs, episode_steps, rollout, repeat)
-        noise_lr = lr if noise_lr is None else noise_lr
-        require_positive(epochs=epochs, noise=noise, clip=clip, lr=lr, noise_lr=noise_lr)
+        require_positive(epochs=epochs, noise=noise, clip=clip, lr=lr)
         require_positive(max_grad_norm=max_grad_norm, hidden=min(hidden, default=1))
-        require_positive(reward_clip=reward_clip)
+        require_positive(
+            reward_clip=reward_clip, final_noise=1 if final_noise is None else final_noise
+        )
         for name, share in {"gamma": gamma, "gae_lambda": gae_lambda}.items():
             require(0 <= share <= 1, f"{name} must be from 0 to 1, not {share}")
         require(
@@ -110,13 +111,15 @@ class PPO(OnlineLearner):
         self.epochs, self.batch_size, self.clip = epochs, batch_size, clip
         self.gamma, self.gae_lambda, self.max_grad_norm = gamma, gae_lambda, max_grad_norm
         self.value_weight, self.entropy_weight = value_weight, entropy_weight
-        self.lr, self.noise_lr, self.schedule, self.use_compile = lr, noise_lr, schedule, compile
-        self.extendable, self.updates = schedule == "constant", 0
+        self.lr, self.schedule, self.use_compile = lr, schedule, compile
+        self.noise, self.final_noise = noise, final_noise
+        self.extendable, self.updates = schedule == "constant" and final_noise is None, 0
 
         schema = self.observe(sensors, frames)
         self.encoder = encoder(schema.sensors, self.task.window)
         streams, width = self.encoder.layout()
         self.actor = ClippedActor(bridge(streams, width), *schema["action"].shape, hidden, noise)
+        self.actor.log_std.requires_grad_(final_noise is None)
         reader = bridge(streams, width)
         self.critic = nn.Sequential(reader, mlp(reader.features, hidden, 1), nn.Flatten(0))
         self.auxiliary = nn.ModuleList(make(self.encoder, schema) for make in auxiliary or ())
@@ -169,10 +172,6 @@ class PPO(OnlineLearner):
         self._note(**self._choice, cut=cut, last_value=last_value)
 
     def learn(self) -> dict[str, Tensor]:
-        optimizer: Any = self.optimizers()
-        left = 1 - (self.collected - self.batch_steps) / self.env_steps
-        for group, lr in zip(optimizer.param_groups, (self.lr, self.noise_lr), strict=True):
-            group["lr"] = lr * (left if self.schedule == "linear" else 1)
         steps, logs = self.finish_rollout(), []
         for _ in range(self.epochs):
             for chosen in torch.randperm(len(steps["row"])).split(self.batch_size):
@@ -186,6 +185,7 @@ class PPO(OnlineLearner):
                 self.descend(losses.pop("loss"), self.max_grad_norm)
                 self.updates += 1
                 logs.append(losses)
+        self._follow_schedules()
         return {name: torch.stack([x[name] for x in logs]).mean() for name in logs[0]}
 
     def finish_rollout(self) -> dict[str, Tensor]:
@@ -201,6 +201,14 @@ class PPO(OnlineLearner):
         steps["advantage"], steps["target"] = (x[..., 0] for x in estimates)
         return {name: x.flatten(0, 1) for name, x in steps.items()}
 
+    def _follow_schedules(self) -> None:
+        left = 1 - self.collected / self.env_steps
+        (group,) = self.trainer.optimizers[0].param_groups
+        group["lr"] = self.lr * (left if self.schedule == "linear" else 1)
+        if self.final_noise is not None:  # soon at first, to leave time for fine work
+            noise = self.final_noise * (self.noise / self.final_noise) ** left**1.5
+            self.actor.log_std.fill_(math.log(noise))
+
     def _note(self, **columns: Tensor) -> None:
         for name, x in columns.items():
             self._notes[name].append(x)
@@ -212,9 +220,7 @@ class PPO(OnlineLearner):
         return {name: getattr(self, name) for name in ("encoder", "auxiliary", "actor", "critic")}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        weights = [x for x in self.parameters() if x is not self.actor.log_std]
-        groups = [{"params": weights}, {"params": [self.actor.log_std]}]
-        return torch.optim.Adam(groups, self.lr, eps=1e-5, fused=True)
+        return torch.optim.Adam(self.parameters(), self.lr, eps=1e-5, fused=True)
 
     def on_train_start(self) -> None:
         left = (self.env_steps - self.collected) * self.epochs / self.batch_size / self.task.repeat
