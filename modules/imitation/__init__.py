@@ -1,0 +1,16 @@
+"""Diffusion Policy (Chi et al.), and what other ways to imitate share with it."""
+
+from modules.imitation.actions import Actions, ActionsFactory
+from modules.imitation.diffusion import Diffusion, DiffusionFactory
+from modules.imitation.learner import DiffusionLearner
+from modules.imitation.policy import ChunkRunner, DiffusionPolicy
+
+__all__ = [
+    "Actions",
+    "ActionsFactory",
+    "ChunkRunner",
+    "Diffusion",
+    "DiffusionFactory",
+    "DiffusionLearner",
+    "DiffusionPolicy",
+]
