@@ -28,13 +28,16 @@ def home(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/datasets.md", "docs/importing.md", "docs/artifacts.md", "docs/tasks.md"],
+    [
+        str(path.relative_to(ROOT))
+        for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+        if blocks(path, "python") and path.name not in ("hub.md", "recipes.md")  # tested elsewhere
+    ],
 )
 def test_python_examples(home, page, monkeypatch):
     monkeypatch.chdir(home)
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", home / "cache")
-    assert blocks(page, "python")
     exec("\n".join(blocks(page, "python")), {})
 
 

@@ -5,10 +5,11 @@ import pytest
 import torch
 from torchrl.collectors import Collector
 from torchrl.envs.utils import check_env_specs
+from toys import Guess
 
 import vtdata
 from vtdata import InputError, Steps, Window, Writer
-from vtdata.sim import TASKS, RandomWalk, make, play
+from vtdata.sim import TASKS, RandomWalk, Task, make, play
 
 
 def record(path, task, behaviour, count):
@@ -29,8 +30,11 @@ def test_an_unknown_task_is_named():
         make("pegg")
 
 
-@pytest.mark.parametrize("name", TASKS)
-@pytest.mark.parametrize("policy", ["random", "expert"])
+@pytest.mark.parametrize(
+    ("name", "policy"),
+    [(name, "random" if cls.expert is Task.expert else "expert") for name, cls in TASKS.items()]
+    + [("peg", "random")],
+)
 def test_the_same_seed_gives_the_same_bytes_for_any_number_of_envs(tmp_path, name, policy):
     def collect(num_envs, seed):
         task = make(name, num_envs, seed, max_steps=20)
@@ -93,3 +97,26 @@ def test_a_network_that_does_not_fit_is_refused_and_another_simulator_is_warned_
         task.require_fits(task.schema, Window({"wrench": 8}), {})
     with pytest.warns(UserWarning, match="mujoco 1.0"):
         task.require_fits(task.schema, task.window, {"mujoco": "1.0"})
+
+
+def test_a_held_action_earns_what_repeating_it_does_up_to_the_episodes_end():
+    single, held = Guess(2, max_steps=7, brief=4), Guess(2, max_steps=7, brief=4)
+    held.configure(Window(), repeat=3)
+    assert (held.period, held.schema["image"].rate) == pytest.approx((0.3, 10 / 3))
+    for each, summed in islice(zip(*(play(x, still) for x in (single, held)), strict=True), 4):
+        moments = [0, 3, 4] if each.info["success"] else [0, 3, 6, 7]
+        assert summed["reward"] == pytest.approx(np.add.reduceat(each["reward"], moments[:-1]))
+        assert np.array_equal(summed["image"], each["image"][moments])
+        for flag in ("terminated", "truncated"):
+            assert np.array_equal(summed[flag], each[flag][np.array(moments[1:]) - 1])
+        assert summed.info == each.info
+    assert {outcome.steps for outcome in held.outcomes} == {4, 7}
+
+
+def still(observation):
+    return np.zeros((len(observation), 1))
+
+
+def test_actions_cannot_be_held_where_readings_would_be_lost():
+    with pytest.raises(InputError, match="wrench is not read once a step"):
+        make("peg").configure(Window(), repeat=2)

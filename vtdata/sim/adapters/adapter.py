@@ -60,7 +60,7 @@ class Adapter(Task):
     def advance(self, action: np.ndarray) -> None:
         action = self.rescale(action)
         with keeping_generators():
-            for i in self._in_turn(range(self.num_envs)):
+            for i in self._in_turn(np.flatnonzero(self.running)):
                 self.record(i, *self.apply(i, action[i]))
 
     def record(self, i: int, *results: float) -> None:
