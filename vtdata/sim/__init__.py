@@ -9,19 +9,23 @@ from vtdata.sim.adapters.robosuite import Robosuite
 from vtdata.sim.mujoco_task import MujocoTask
 from vtdata.sim.rollout import RandomWalk, play
 from vtdata.sim.task import Task, TaskFactory
+from vtdata.sim.tasks.assembly import Assembly
 from vtdata.sim.tasks.catch import Catch
 from vtdata.sim.tasks.door import Door
 from vtdata.sim.tasks.drawer import Drawer
 from vtdata.sim.tasks.insertion import Insertion
 from vtdata.sim.tasks.lift import Lift
 from vtdata.sim.tasks.peg import Peg
+from vtdata.sim.tasks.plug import Plug
 from vtdata.sim.tasks.push import Push
 from vtdata.sim.tasks.shadow import Block, Egg, Pen
 from vtdata.sim.tasks.spin import Spin
 from vtdata.sim.tasks.two_arm_lift import TwoArmLift
+from vtdata.sim.workcell import Workcell
 
 __all__ = [
     "TASKS",
+    "Assembly",
     "Block",
     "Catch",
     "Door",
@@ -33,6 +37,7 @@ __all__ = [
     "MujocoTask",
     "Peg",
     "Pen",
+    "Plug",
     "Push",
     "RandomWalk",
     "Robosuite",
@@ -41,6 +46,7 @@ __all__ = [
     "TaskFactory",
     "TwoArmLift",
     "View",
+    "Workcell",
     "make",
     "play",
 ]
@@ -58,6 +64,8 @@ TASKS: dict[str, TaskFactory] = {
     "two_arm_lift": TwoArmLift,
     "catch": Catch,
     "spin": Spin,
+    "plug": Plug,
+    "assembly": Assembly,
 }
 
 

@@ -92,18 +92,16 @@ class Camera:
         stale = (key != self._scenery_key[ids]).any(axis=1)
         self._scenery_key[ids] = key
 
-        images, data = self._scenery[ids], self._data
+        images = self._scenery[ids]
         frames = zip(images, ids.tolist(), looks, self._covered(ids, looks), stale, strict=True)
         for image, i, look, covered, recast in frames:
-            data.qpos, data.mocap_pos = self._qpos[i], self._mocap_pos[i]
-            data.mocap_quat = self._mocap_quat[i]
-            mujoco.mj_kinematics(look.model, data)
+            self._pose(i, look)
             if recast:
-                depth, colour = self._cast(look, self._rays, SCENERY)
+                depth, colour = self._cast(look, self._eye, self._rays, SCENERY)
                 self._scenery_depth[i] = np.where(depth < 0, np.inf, depth)
                 self._scenery[i] = image[:] = look.palette.take(colour)
             pixels = covered.nonzero()[0]
-            depth, colour = self._cast(look, self._rays.take(pixels, axis=0), MOVING)
+            depth, colour = self._cast(look, self._eye, self._rays.take(pixels, axis=0), MOVING)
             in_front = ((depth >= 0) & (depth < self._scenery_depth[i].take(pixels))).nonzero()[0]
             image.put(pixels.take(in_front), look.palette.take(colour.take(in_front)))
             if self._noise is not None:
@@ -112,6 +110,12 @@ class Camera:
                 noisy = self._noise.take(draws[: clean.size]) + clean
                 clean[:] = noisy.clip(np.int16(0), np.int16(255), out=noisy)
         return images.view(np.uint8).reshape(len(ids), *self.shape)
+
+    def _pose(self, i: int, look: _Look) -> None:
+        data = self._data
+        data.qpos, data.mocap_pos = self._qpos[i], self._mocap_pos[i]
+        data.mocap_quat = self._mocap_quat[i]
+        mujoco.mj_kinematics(look.model, data)
 
     def _looks_of(self, ids: np.ndarray) -> list[_Look]:
         models = self._sim.models or self._sim.model
@@ -122,14 +126,14 @@ class Camera:
         return [self._looks[model] for model in chosen]
 
     def _cast(
-        self, look: _Look, rays: np.ndarray, groups: np.ndarray
+        self, look: _Look, eye: np.ndarray, rays: np.ndarray, groups: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each ray's depth, -1 for a miss, and its place in the palette."""
         n = len(rays)
         geom, depth, normal = np.empty(n, np.int32), np.empty(n), np.zeros(3 * n)
         if n:
             scene, hits = (look.model, self._data), (geom, depth, normal)
-            mujoco.mj_multiRay(*scene, self._eye, rays.ravel(), groups, True, -1, *hits, n, 1e3)
+            mujoco.mj_multiRay(*scene, eye, rays.ravel(), groups, True, -1, *hits, n, 1e3)
         shade = normal.reshape(n, 3) @ SHADING + SHADES / 2
         return depth, geom * SHADES + shade.astype(np.int32)
 
@@ -144,6 +148,40 @@ class Camera:
         spans |= (seen[2].min(axis=0) <= 0)[..., None]  # it reaches behind the camera
         columns, rows = spans.astype(np.float32)
         return (rows.mT @ columns > 0).reshape(len(ids), -1)
+
+
+class RidingCamera(Camera):
+    """A camera fixed to a body, such as a wrist. All that it sees moves, so it casts every pixel.
+
+    Args:
+        sim: The simulations to draw.
+        body: The name of the body.
+        eye: Where the camera is, in the body's frame, whose z is up in the picture.
+        target: What it looks at, in that frame.
+        fov: Its field of view, in degrees.
+        size: The side of the square image, in pixels.
+    """
+
+    def __init__(
+        self,
+        sim: Batch,
+        body: str,
+        eye: Sequence[float],
+        target: Sequence[float],
+        fov: float,
+        size: int = 64,
+    ) -> None:
+        super().__init__(sim, eye, target, fov, size)
+        self._body = self._data.body(body)
+
+    def draw(self, ids: np.ndarray, rngs: Sequence[np.random.Generator]) -> np.ndarray:
+        images = np.empty((len(ids), len(self._rays)), PIXEL)
+        for image, i, look in zip(images, ids.tolist(), self._looks_of(ids), strict=True):
+            self._pose(i, look)
+            axes = self._body.xmat.reshape(3, 3)
+            eye, rays = self._body.xpos + axes @ self._eye, self._rays @ axes.T
+            image[:] = look.palette.take(self._cast(look, eye, rays, SCENERY | MOVING)[1])
+        return images.view(np.uint8).reshape(len(ids), *self.shape)
 
 
 def _is_moving(model: mujoco.MjModel) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import count
+from typing import Any
 
 import numpy as np
 import torch
@@ -59,7 +60,8 @@ def play(task: Task, behaviour: Behaviour) -> Iterator[Episode]:
 
             ended = np.flatnonzero(step["next", "done"].numpy())
             for i in ended:
-                finished[task.episodes[i]] = _episode(task, running[i], bool(task.success[i]))
+                info = {"success": bool(task.success[i]), **task.findings(int(i))}
+                finished[task.episodes[i]] = _episode(task, running[i], info)
                 running[i].clear()
             observation = task.maybe_reset(task.step_mdp(step))
             if len(ended):
@@ -67,7 +69,7 @@ def play(task: Task, behaviour: Behaviour) -> Iterator[Episode]:
         yield finished.pop(number)
 
 
-def _episode(task: Task, chunks: dict[str, list[np.ndarray]], success: bool) -> Episode:
+def _episode(task: Task, chunks: dict[str, list[np.ndarray]], info: dict[str, Any]) -> Episode:
     """Sensors span T + 1 moments evenly. An action and its results bear the time it was chosen."""
     readings = {name: np.concatenate(chunks[name]) for name in task.schema}
     steps, sensors = len(readings["action"]), task.schema.sensors
@@ -76,4 +78,4 @@ def _episode(task: Task, chunks: dict[str, list[np.ndarray]], success: bool) -> 
         name: np.arange(len(values)) * duration // (len(values) - 1 if name in sensors else steps)
         for name, values in readings.items()
     }
-    return Episode(readings, clocks, {"success": success})
+    return Episode(readings, clocks, info)

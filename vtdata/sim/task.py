@@ -94,6 +94,10 @@ class Task(EnvBase):
     def check(self) -> None:
         """Raise if the step just run cannot be trusted."""
 
+    def findings(self, i: int) -> dict[str, bool | float]:
+        """What there is to report of simulation i's episode besides success, as it ends."""
+        return {}
+
     def expert(self) -> np.ndarray:
         """A scripted action for each simulation. It may use the true state."""
         raise InputError(f"{type(self).__name__} has no scripted expert")
