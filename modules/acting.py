@@ -30,6 +30,16 @@ class Runner:
         raise NotImplementedError
 
 
+class Memoryless(Runner):
+    """Acts by a function of the present observation."""
+
+    def __init__(self, act: Callable[[Readings], Tensor]) -> None:
+        self._act = act
+
+    def __call__(self, readings: Readings) -> Tensor:
+        return self._act(readings)
+
+
 class Acting(Part):
     """The base of policies. Subclasses set the attributes and implement `runner`.
 

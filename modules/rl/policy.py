@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from modules.acting import Acting, Memoryless, Runner
 from modules.nn.bridges import Bridge
 from modules.nn.encoder import Encoder, Readings
 from modules.nn.mlp import mlp
 from modules.nn.normaliser import Whiten
 from modules.part import Part
-from vtdata.errors import require
 from vtdata.schema import Schema
 
 LOG_STD_RANGE = (-5.0, 2.0)
@@ -70,13 +71,10 @@ class ClippedActor(Part):
         return action.clamp(-1, 1), gaussian_log_density(noise, self.log_std).sum(-1)
 
 
-class Policy(Part):
+class Policy(Acting):
     """Raw readings in, actions out.
 
     Attributes:
-        schema: The sensors that it reads, and `action`, which says what its output means.
-        window: How the readings are windowed.
-        repeat: For how many of the task's steps each action is held.
         critic_bridge: How its critic read the tokens, for pictures. Acting does not use it.
     """
 
@@ -91,15 +89,18 @@ class Policy(Part):
         super().__init__()
         self.repeat = repeat
         self.schema, self.window, self.encoder, self.actor = schema, encoder.window, encoder, actor
-        self.critic_bridge, self._sensors = critic_bridge, list(schema.sensors)
+        self.critic_bridge = critic_bridge
 
     def forward(self, readings: Readings, sample: bool = False) -> Tensor:
         """The mean action, or a sampled one, for one observation or for a batch of them."""
-        missing = [name for name in self._sensors if name not in readings.keys()]  # noqa: SIM118
-        require(not missing, f"the readings lack {', '.join(missing)}")
-        single = all(readings[name].shape == self.encoder.shapes[name] for name in self._sensors)
-        batch = {name: readings[name][None] if single else readings[name] for name in self._sensors}
+        batch, single = self.batched(readings)
         tokens = self.encoder(batch).values
         noise = torch.zeros(len(tokens), self.actor.actions, device=tokens.device)
         action, _ = self.actor(tokens, noise.normal_() if sample else noise)
         return action[0] if single else action
+
+    def runner(self, episodes: int = 1) -> Runner:
+        return Memoryless(self)
+
+    def other_runners(self, episodes: int = 1) -> dict[str, Runner]:
+        return {"sampled": Memoryless(partial(self, sample=True))}

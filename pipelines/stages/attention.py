@@ -8,19 +8,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
+from modules.acting import Acting
 from modules.nn.bridges import CrossAttention
 from modules.nn.transformer import attention_rollout
-from modules.rl.policy import Policy
 
 FRAMES = 8
 
 
-def attention_figures(policy: Policy, readings: Mapping[str, Tensor]) -> dict[str, Figure]:
+def attention_figures(policy: Acting, readings: Mapping[str, Tensor]) -> dict[str, Figure]:
     """By caption, for what the policy read `(T, ...)`. Only attention that exists is drawn."""
     tokens, streams = policy.encoder(readings)
     weights = {}
-    if isinstance(policy.critic_bridge, CrossAttention) and len(streams) > 1:
-        weights["critic cross-attention"] = policy.critic_bridge.attention(tokens).mean(1)
+    critic = getattr(policy, "critic_bridge", None)
+    if isinstance(critic, CrossAttention) and len(streams) > 1:
+        weights["critic cross-attention"] = critic.attention(tokens).mean(1)
     if layers := policy.encoder.attention(readings):
         weights["encoder attention rollout"] = attention_rollout(layers).mean(1)
     videos = {

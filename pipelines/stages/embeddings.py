@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from modules.rl.policy import Policy
+from modules.acting import Acting
 
 HUES = ("Blues", "Oranges", "Greens", "Purples")
 CAPTION = "embeddings in the first {} test episodes, a hue for each, from light to dark in time"
@@ -21,7 +21,7 @@ def principal_plane(points: np.ndarray) -> np.ndarray:
 
 
 def embedding_figures(
-    policy: Policy, episodes: Sequence[Mapping[str, Tensor]]
+    policy: Acting, episodes: Sequence[Mapping[str, Tensor]]
 ) -> dict[str, Figure]:
     """By caption, for what a policy with touch read in each episode, `(T, ...)`."""
     if not policy.schema.of_kind("touch"):

@@ -1,43 +1,48 @@
 """Scores a policy on episodes that no other stage sees."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from jsonargparse import Namespace
 from tensordict import TensorDictBase, stack
-from torchmetrics import Metric
 from tqdm import tqdm
 
+from modules.acting import Acting, Runner
 from modules.artifact import load
 from modules.metrics.force import ForceInteraction
-from modules.metrics.success import SuccessRate
-from modules.rl.policy import Policy
 from pipelines.diagnosis import diagnose
-from pipelines.film import save_touch_film
-from pipelines.pictures import save_figure, save_video
+from pipelines.film import save_films
+from pipelines.pictures import save_figure
 from pipelines.stages.attention import attention_figures
 from pipelines.stages.embeddings import embedding_figures
-from pipelines.stages.perturbations import Fault, dropped, noisy, swapped
+from pipelines.stages.forces import force_figures
+from pipelines.stages.perturbations import Fault, Impaired, dropped, noisy, normaliser_of, swapped
+from pipelines.stages.scores import Scores, with_interval
 from pipelines.stages.stage import Stage
 from vtdata.episode import Episode
 from vtdata.errors import require, require_positive
-from vtdata.sim.rollout import Behaviour, play
+from vtdata.sim.rollout import play
 from vtdata.sim.task import Task, TaskFactory
 from vtdata.window import Window
+
+if TYPE_CHECKING:  # artifacts load these, and these lines put their code into the stage's key
+    from modules.imitation.policy import DiffusionPolicy  # noqa: F401
+    from modules.rl.policy import Policy  # noqa: F401
 
 FILMED, TRACED = 10, 4
 
 
 class Evaluate(Stage):
-    """Reports success and the force interaction with 95% intervals, and draws what it saw.
+    """Reports success, the task's findings and the force interaction, and draws what it saw.
 
-    Each entry of `swap`, `drop`, `noise` and `shift` scores the mean action again on the same
-    episodes. Sensors that the policy does not read are passed over.
+    A finding that is true or false is reported as `<name>_rate`, and a number as its mean, each
+    with its 95% interval. Each entry of `swap`, `drop`, `noise` and `shift` scores the policy again
+    on the same episodes. Sensors that the policy does not read are passed over.
 
     Args:
         policy: The folder of a frozen policy.
@@ -88,87 +93,93 @@ class Evaluate(Stage):
     @torch.no_grad()
     def run(self, out: Path) -> dict[str, Any]:
         policy = load(self.path)
-        require("action" in policy.schema, f"{self.path} holds an encoder, not a policy")
+        require(isinstance(policy, Acting), f"{self.path} holds an encoder, not a policy")
         history = {
             name: n for name, n in policy.window.history.items() if name in policy.schema.sensors
         }
         for task in (self.task, *self.shifted.values()):
             task.configure(Window(history), policy.repeat)
             task.require_fits(policy.schema, policy.window, policy.provenance)
-        metrics = self._study(policy, out)
-        for label, task, behaviour in self._variants(policy):
-            success = SuccessRate()
-            for episode in self._play(task, behaviour, label):
-                success.update(torch.tensor(episode.info["success"]))
-            metrics |= _named(f"{label}_success_rate", success)
+        metrics, first = self._study(policy, out)
+        conditions = {"the task as it is": first}
+        for label, task, runner in self._variants(policy):
+            scores, first = Scores(), []
+            for episode in self._play(task, runner, label):
+                scores.update(episode.info)
+                first += [episode] if len(first) < TRACED else []
+            metrics |= scores.compute(f"{label}_")
+            if task is not self.task:
+                conditions[label.removeprefix("shifted_")] = first
+        for caption, figure in force_figures(conditions, self.task.schema).items():
+            save_figure(out, caption, figure)
         return metrics
 
-    def _study(self, policy: Policy, out: Path) -> dict[str, Any]:
-        """The metrics and pictures of the mean action in the task as it is."""
+    def _study(self, policy: Acting, out: Path) -> tuple[dict[str, Any], list[Episode]]:
+        """The metrics and the first episodes of the task as it is, whose pictures it saves."""
         seen: list[TensorDictBase] = []  # by the simulations that run the first episodes
 
-        def watched(observation: TensorDictBase) -> torch.Tensor:
+        def watch(observation: TensorDictBase) -> None:
             if len(seen) * self.task.repeat < self.task.max_steps:
                 seen.append(observation.select(*policy.schema.sensors)[:TRACED].clone())
-            return policy(observation)
 
-        success, force, returns, lengths = SuccessRate(), ForceInteraction(), [], []
+        scores, force, returns, lengths = Scores(), ForceInteraction(), [], []
         wrenches = self.task.schema.of_kind("wrench")
         filmed: list[Episode] = []
-        for episode in self._play(self.task, watched, "mean action"):
-            success.update(torch.tensor(episode.info["success"]))
+        for episode in self._play(self.task, policy.runner(self.task.num_envs), "scoring", watch):
+            scores.update(episode.info)
             if wrenches:
                 force.update(*(torch.tensor(episode[name]) for name in wrenches))
             returns.append(float(episode["reward"].sum()))
             lengths.append(len(episode["action"]))
             filmed += [episode] if len(filmed) < FILMED else []
 
-        self._film(filmed, out)
+        save_films(out, filmed, self.task.schema, self.task.period)
         traced = [x[:length] for x, length in zip(stack(seen, 1), lengths, strict=False)]
         figures = attention_figures(policy, traced[0]) | embedding_figures(policy, traced)
         for caption, figure in figures.items():
             save_figure(out, caption, figure)
         steps = float(np.mean(lengths)) * self.task.repeat
-        metrics = _named("success_rate", success) | {"episodes": self.episodes}
+        metrics = scores.compute() | {"episodes": self.episodes}
         metrics |= {"return": float(np.mean(returns)), "episode_steps": steps}
-        return metrics | (_named("force_interaction", force) if wrenches else {})
+        return metrics | (with_interval("force_interaction", force) if wrenches else {}), filmed
 
-    def _film(self, episodes: list[Episode], out: Path) -> None:
-        schema = self.task.schema
-        cameras = list(schema.of_kind("image"))
-        if any(stream.is_taxel_map for stream in schema.values()):
-            for camera in [*cameras] or (None,):
-                save_touch_film(out, episodes, schema, camera)
-            return
-        for name in cameras:
-            caption = f"{name} in the first {len(episodes)} test episodes, under the mean action"
-            save_video(out, caption, [episode[name] for episode in episodes], self.task.period)
-
-    def _variants(self, policy: Policy) -> Iterator[tuple[str, Task, Behaviour]]:
+    def _variants(self, policy: Acting) -> Iterator[tuple[str, Task, Runner]]:
         """The other conditions to score, each with its label."""
-        normaliser = policy.encoder.normaliser
-        faults: list[tuple[str, str, Fault]] = [
-            *(("swapped", name, swapped) for name in self.swap),
-            *(("dropped", name, partial(dropped, normaliser, name)) for name in self.drop),
-            *(
-                ("noisy", name, partial(noisy, normaliser, name, sigma, self.task.rngs))
-                for name, sigma in self.noise.items()
-            ),
-        ]
-
-        def impaired(name: str, fault: Fault, observation: TensorDictBase) -> torch.Tensor:
-            return policy(observation.copy().set(name, fault(observation[name])))
-
-        yield "sampled", self.task, partial(policy, sample=True)
-        for kind, name, fault in faults:
-            if name in policy.schema:
-                yield f"{kind}_{name}", self.task, partial(impaired, name, fault)
+        count = self.task.num_envs
+        for label, runner in policy.other_runners(count).items():
+            yield label, self.task, runner
+        for kind, name, fault in self._faults(policy):
+            yield f"{kind}_{name}", self.task, Impaired(policy.runner(count), name, fault)
         for label, task in self.shifted.items():
-            yield f"shifted_{label}", task, policy
+            yield f"shifted_{label}", task, policy.runner(count)
 
-    def _play(self, task: Task, behaviour: Behaviour, label: str) -> Iterator[Episode]:
+    def _faults(self, policy: Acting) -> Iterator[tuple[str, str, Fault]]:
+        is_read, rngs = policy.schema.__contains__, self.task.rngs
+        for name in filter(is_read, self.swap):
+            yield "swapped", name, swapped
+        for name in filter(is_read, self.drop):
+            yield "dropped", name, partial(dropped, normaliser_of(policy, name), name)
+        for name in filter(is_read, self.noise):
+            normaliser = normaliser_of(policy, name)
+            yield "noisy", name, partial(noisy, normaliser, name, self.noise[name], rngs)
+
+    def _play(
+        self,
+        task: Task,
+        runner: Runner,
+        label: str,
+        watch: Callable[[TensorDictBase], None] = lambda _: None,
+    ) -> Iterator[Episode]:
+        def behaviour(observation: TensorDictBase) -> torch.Tensor:
+            watch(observation)
+            if len(new := np.flatnonzero(task.steps == 0)):
+                # Spawning leaves the episode's own draws as they are under any other policy.
+                runner.reset(new, [task.rngs[i].spawn(1)[0] for i in new])
+            return runner(observation)
+
         torch.manual_seed(self.seed)
         task.reseed(self.seed, "test")
+        task.reflex = runner.reflex
         episodes = islice(play(task, behaviour), self.episodes)
         return iter(
             tqdm(episodes, label, self.episodes, leave=False, unit=" episodes", mininterval=0.5)
@@ -180,8 +191,3 @@ def _changed(task: dict[str, Any], changes: Any) -> Any:
     if not isinstance(changes, dict) or "class_path" in changes:
         return changes
     return task | {"init_args": (task.get("init_args") or {}) | changes}
-
-
-def _named(name: str, metric: Metric) -> dict[str, float]:
-    value, low, high = metric.compute().tolist()
-    return {name: value, f"{name}_low": low, f"{name}_high": high}

@@ -6,9 +6,37 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from modules.acting import Acting, Runner
+from modules.nn.encoder import Readings
 from modules.nn.normaliser import Normaliser
+from vtdata.errors import InputError
 
 Fault = Callable[[Tensor], Tensor]
+
+
+class Impaired(Runner):
+    """A runner that gets one sensor's readings through a fault, between steps too."""
+
+    def __init__(self, runner: Runner, name: str, fault: Fault) -> None:
+        self._runner, self._name, self._fault = runner, name, fault
+        self.reflex = reflex = runner.reflex
+        if reflex and name == "wrench":
+            self.reflex = lambda wrench: reflex(fault(torch.from_numpy(wrench)).numpy())
+
+    def reset(self, ids: np.ndarray, rngs: Sequence[np.random.Generator]) -> None:
+        self._runner.reset(ids, rngs)
+
+    def __call__(self, readings: Readings) -> Tensor:
+        faulty = self._fault(torch.as_tensor(readings[self._name]))
+        return self._runner({**readings, self._name: faulty})
+
+
+def normaliser_of(policy: Acting, name: str) -> Normaliser:
+    """The one that holds this sensor's statistics."""
+    for module in policy.modules():
+        if isinstance(module, Normaliser) and name in module.schema:
+            return module
+    raise InputError(f"the policy has no statistics of {name}, so it can only be swapped")
 
 
 def swapped(readings: Tensor) -> Tensor:

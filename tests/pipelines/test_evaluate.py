@@ -8,7 +8,8 @@ from PIL import Image, ImageSequence
 
 import modules
 import vtdata
-from modules.nn import CrossAttention, Pooling, ProductOfExpertsEncoder
+from modules.acting import Acting, Runner
+from modules.nn import CNNEncoder, CrossAttention, Pooling, ProductOfExpertsEncoder
 from modules.nn.normaliser import Normaliser
 from modules.nn.stems import ConvStem
 from modules.rl import GaussianActor, Policy
@@ -16,6 +17,7 @@ from pipelines import taxels
 from pipelines.pictures import pictures_in
 from pipelines.stages.attention import as_grid, attention_figures
 from pipelines.stages.evaluate import Evaluate
+from pipelines.stages.forces import force_figures
 from pipelines.stages.perturbations import dropped, noisy
 from pipelines.timeline import timeline
 from vtdata import Schema, Stream, Window, Writer
@@ -200,3 +202,109 @@ def test_taxel_maps_are_stored_exactly_and_their_timeline_shows_maps_and_net_for
     assert len(maps.images) == 10 and "up to 2 N" in maps.get_title("left")
     forces = np.array([line.get_ydata() for line in net.lines])
     np.testing.assert_allclose(forces, np.outer([0, 0, 128], np.linspace(0, 1, 6)), rtol=1e-6)
+
+
+class Press(Task):
+    """Its wrench reads `stiffness` × step, and calls the reflex with that. Odd episodes do harm.
+    `taken` is the sum of its actions, as the reflex left them."""
+
+    def __init__(self, num_envs, stiffness=1.0):
+        super().__init__(num_envs, max_steps=3)
+        sensors = {
+            "scene": Stream("image", (16, 16, 3), "uint8", rate=10),
+            "gel": Stream("touch", (8, 8, 3), "uint8", rate=10),
+            "wrench": Stream("wrench", (6,), rate=10),
+        }
+        self.declare(sensors, Stream("action", (1,), rate=10), Window())
+        self.stiffness, self.taken, self.reflex = stiffness, np.zeros(num_envs), None
+
+    def begin(self, ids):
+        self.taken[ids] = 0
+
+    def advance(self, action):
+        self.taken += self.reflex(self.sense(np.arange(self.num_envs), False)["wrench"][:, 0])[:, 0]
+
+    def sense(self, ids, first):
+        sensors = self.schema.sensors.items()
+        readings = {name: np.zeros((len(ids), 1, *x.shape), x.dtype) for name, x in sensors}
+        readings["wrench"][:, 0, 2] = -self.stiffness * self.steps[ids]
+        readings["scene"][..., 0], readings["gel"][..., 2] = 200, 100
+        return readings
+
+    def score(self):
+        return np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
+
+    def findings(self, i):
+        harm = {"damage": bool(self.episodes[i] % 2), "peak_force": 3 * self.stiffness}
+        return harm | {"taken": self.taken[i]}
+
+
+class Counting(Runner):
+    """Its reflex gives the episode's step number, from 1, plus the force."""
+
+    def __init__(self, episodes):
+        self.steps = np.zeros((episodes, 1))
+
+    def reset(self, ids, rngs):
+        self.steps[ids] = 0
+
+    def __call__(self, readings):
+        self.steps += 1
+        return torch.zeros(self.steps.shape)
+
+    def reflex(self, wrench):
+        return self.steps + wrench[:, 2:3]
+
+
+class Counter(Acting):
+    def __init__(self):
+        super().__init__()
+        self.schema, self.window = Press(1).schema.select(["wrench", "action"]), Window()
+        self.encoder, self.provenance = CNNEncoder(self.schema, self.window, width=2), {}
+
+    def runner(self, episodes=1):
+        return Counting(episodes)
+
+
+@pytest.fixture(scope="module")
+def pressed(tmp_path_factory):
+    out, rigid = tmp_path_factory.mktemp("pressed"), {"rigid": partial(Press, stiffness=10.0)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pipelines.stages.evaluate.load", lambda _: Counter())
+        found = Evaluate(out, Press, 6, drop=["wrench"], shift=rigid, num_envs=2).run(out)
+    return found, pictures_in(out)
+
+
+def test_findings_are_rates_and_means_under_each_condition(pressed):
+    found, _ = pressed
+    assert found["damage_rate"] == found["shifted_rigid_damage_rate"] == 0.5
+    assert found["damage_rate_low"] == pytest.approx(0.188, abs=1e-3)
+    assert (found["peak_force"], found["shifted_rigid_peak_force_high"]) == (3, 30)
+    assert not any(name.startswith("sampled") for name in found)
+
+
+def test_a_runner_is_reset_with_each_episode_and_its_reflex_feels_the_fault(pressed):
+    found, _ = pressed
+    assert found["taken"] == (1 + 2 + 3) - (0 + 1 + 2)
+    assert found["shifted_rigid_taken_low"] == 6 - 30
+    assert found["dropped_wrench_taken"] == 6
+
+
+def test_gel_pictures_are_filmed_beside_the_camera_and_the_force_is_drawn(pressed):
+    (caption, path), (second, _) = pressed[1].items()
+    assert caption == "scene beside gel in the first 6 test episodes"
+    assert second.startswith("the force that wrench reads in the first 4")
+    with Image.open(path) as film:
+        pixels = np.asarray(film.convert("RGB"))
+    assert pixels[0, [0, 17]].tolist() == [[200, 0, 0], [0, 0, 100]]
+
+
+def test_each_condition_has_its_force_in_each_episodes_panel():
+    conditions = {}
+    for label, stiffness in (("soft", 1), ("rigid", 10)):
+        task = Press(2, stiffness)
+        task.reflex = lambda wrench: wrench
+        conditions[label] = list(islice(play(task, lambda _: np.zeros((2, 1))), 2))
+    [figure] = force_figures(conditions, task.schema).values()
+    curves = {line.get_label(): line.get_xydata()[-1].tolist() for line in figure.axes[1].lines}
+    assert curves == {"soft": [0.3, 3], "rigid": [0.3, 30]}
