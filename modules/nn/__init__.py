@@ -9,6 +9,7 @@ from modules.nn.bridges import (
     CrossAttention,
     FusedToken,
     Pooling,
+    Trunk,
 )
 from modules.nn.cnn import CNNEncoder, UnifiedEncoder
 from modules.nn.encoder import Encoder, EncoderFactory, Tokens
@@ -35,5 +36,6 @@ __all__ = [
     "ProductOfExpertsEncoder",
     "Tokens",
     "TransformerEncoder",
+    "Trunk",
     "UnifiedEncoder",
 ]

@@ -90,6 +90,19 @@ class Compression(Bridge):
         return self.shrink(tokens).flatten(1).float()
 
 
+class Trunk(Bridge):
+    """DrQ-v2's: all tokens through one linear layer to `size`, a LayerNorm and tanh."""
+
+    def __init__(self, streams: Sequence[str], width: int, size: int = 50) -> None:
+        super().__init__()
+        require_positive(size=size)
+        self.features = size
+        self.project, self.norm = nn.Linear(len(streams) * width, size), nn.LayerNorm(size)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.norm(self.project(tokens.flatten(1)).float()).tanh()
+
+
 class CrossAttention(Bridge):
     """Multi-head attention of one learned query over the tokens.
 

@@ -1,8 +1,9 @@
 """Reinforcement learning on TorchRL's collectors and replay."""
 
 from modules.rl.auxiliary import Auxiliary, Minibatch
+from modules.rl.drq import DrQ
 from modules.rl.online import OnlineLearner
-from modules.rl.policy import ClippedActor, GaussianActor, Policy
+from modules.rl.policy import ClippedActor, GaussianActor, NoisyActor, Policy
 from modules.rl.ppo import PPO
 from modules.rl.sac import SAC
 
@@ -11,8 +12,10 @@ __all__ = [
     "SAC",
     "Auxiliary",
     "ClippedActor",
+    "DrQ",
     "GaussianActor",
     "Minibatch",
+    "NoisyActor",
     "OnlineLearner",
     "Policy",
 ]

@@ -1,6 +1,6 @@
 """Action values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,12 @@ from torch import Tensor, nn
 from modules.nn.bridges import Bridge
 from modules.nn.mlp import mlp
 from modules.nn.normaliser import Whiten
+
+
+def follower(slow: nn.Module, fast: nn.Module) -> Callable[[float], None]:
+    """A function that moves one network's weights a share of the way to another's."""
+    behind, ahead = ([weight.detach() for weight in net.parameters()] for net in (slow, fast))
+    return lambda share: torch._foreach_lerp_(behind, ahead, share)
 
 
 class TwinQ(nn.Module):

@@ -71,6 +71,28 @@ class ClippedActor(Part):
         return action.clamp(-1, 1), gaussian_log_density(noise, self.log_std).sum(-1)
 
 
+class NoisyActor(Part):
+    """Maps tokens to one action. Its learner sets `std`, the deviation of the noise on it."""
+
+    std: Tensor
+
+    def __init__(self, bridge: Bridge, actions: int, hidden: Sequence[int] = (256, 256)) -> None:
+        super().__init__()
+        self.bridge, self.actions = bridge, actions
+        self.mlp = mlp(bridge.features, hidden, actions)
+        self.register_buffer("std", torch.ones(()))
+
+    def smoothed(self, tokens: Tensor, noise: Tensor, clip: float) -> Tensor:
+        """The action plus clip(`std` · noise), kept in [-1, 1] with no loss of gradient."""
+        action = self.mlp(self.bridge(tokens)).tanh() + (self.std * noise).clamp(-clip, clip)
+        return action.detach().clamp(-1, 1) + (action - action.detach())
+
+    def forward(self, tokens: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """As `ClippedActor`'s."""
+        log_density = gaussian_log_density(noise, self.std.log()).sum(-1)
+        return self.smoothed(tokens, noise, math.inf), log_density
+
+
 class Policy(Acting):
     """Raw readings in, actions out.
 
@@ -82,7 +104,7 @@ class Policy(Acting):
         self,
         schema: Schema,
         encoder: Encoder,
-        actor: GaussianActor | ClippedActor,
+        actor: GaussianActor | ClippedActor | NoisyActor,
         critic_bridge: Bridge | None = None,
         repeat: int = 1,
     ) -> None:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from modules.artifact import load
 from modules.nn.bridges import BridgeFactory, CrossAttention, Pooling
 from modules.nn.encoder import Encoder
 from modules.part import Part
-from modules.rl.critic import Critic
+from modules.rl.critic import Critic, follower
 from modules.rl.experience import Experience
 from modules.rl.online import OnlineLearner
 from modules.rl.policy import GaussianActor, Policy
@@ -24,12 +24,6 @@ from vtdata.dataset import Dataset
 from vtdata.errors import require, require_positive
 from vtdata.sim.task import TaskFactory
 from vtdata.steps import Steps
-
-
-def follower(slow: nn.Module, fast: nn.Module) -> Callable[[float], None]:
-    """A function that moves one network's weights a share of the way to another's."""
-    behind, ahead = ([weight.detach() for weight in net.parameters()] for net in (slow, fast))
-    return lambda share: torch._foreach_lerp_(behind, ahead, share)
 
 
 class SAC(OnlineLearner):
