@@ -98,11 +98,7 @@ class Contact(Head):
         return 2 * len(self.pads)
 
     def labels(self, inputs: dict[str, Tensor]) -> Tensor:
-        labels = []
-        for name in self.pads:
-            x = self.encoder.latest(name, inputs[name])
-            no_force = self.encoder.normaliser(name, x.new_zeros(1)).to(x.dtype)
-            labels.append(contact_labels((x - no_force).float()))
+        labels = [contact_labels(self.encoder.latest(x, inputs[x]).float()) for x in self.pads]
         return torch.cat(labels, dim=1).float()
 
     def terms(self, batch: Minibatch, tokens: Tensor) -> dict[str, Tensor]:

@@ -127,7 +127,6 @@ def test_the_contact_loss_takes_its_labels_from_the_latest_forces():
     loss, batch = build(VTT, Contact), minibatch(4)
     raw = {"left": torch.zeros(4, 2, 3, 8, 8), "right": torch.zeros(4, 2, 3, 8, 8)}
     raw["left"][0, 1, 2, 0], raw["right"][:, 0] = 0.5, 2.0
-    loss.encoder.normaliser.fit(dict.fromkeys(SCHEMA.sensors, 5 * torch.rand(9, 3)))
     batch = batch._replace(inputs=batch.inputs | loss.encoder.normalise(raw))
     assert loss.labels(batch.inputs).nonzero().tolist() == [[0, 1]]
     constant(loss.classify[-1], math.log(1 / 3))  # a probability of a quarter
@@ -163,13 +162,13 @@ def test_pads_share_a_stem_and_any_subset_of_sensors_is_encoded():
 
 def test_the_masked_loss_is_in_full_scales_with_touch_ten_times_over():
     loss, batch = build(M3L, MAE), minibatch()
-    two = torch.tensor([-1.0, 1.0])  # pixels spread by 51, and compressed forces by 1
-    pixels, forces = (51 * two[:, None]).expand(2, 3), math.expm1(1) * two
+    pixels = torch.tensor([[0.0] * 3, [102.0] * 3])  # a spread of 51
+    forces = torch.full((1, *PAD.shape), math.expm1(0.5))  # 0.5 once compressed
     loss.encoder.normaliser.fit({"image": pixels, "left": forces, "right": forces})
     for head, x, miss in zip(loss.decoder.heads, batch.inputs.values(), [2, 1, 3], strict=True):
         constant(head, 1.0), x.fill_(1 + miss)
     errors = {name: x.item() for name, x in terms(loss, batch).items()}
-    expected = {"mae_image": (2 / 5) ** 2, "mae_touch": 10 * (0.5**2 + 1.5**2) / 2}
+    expected = {"mae_image": (2 / 5) ** 2, "mae_touch": 10 * (0.25**2 + 0.75**2) / 2}
     assert errors == pytest.approx(expected)
 
 
