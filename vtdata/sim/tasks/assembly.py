@@ -17,7 +17,7 @@ BLOCK = Part(
     chamfer=0.0015,
     fixture=(0.02, 0.02),
 )
-RIG = Rig(wrist=Sight((0.0, -0.085, 0.015), (0.0, 0.0, -0.028), 45))
+RIG = Rig(home=(0.45, -0.05, 0.11), wrist=Sight((0.0, -0.08, 0.015), (0.0, 0.0, -0.027), 42))
 
 
 class Assembly(Mating):

@@ -9,7 +9,8 @@ import numpy as np
 
 from vtdata.errors import require
 from vtdata.robot.rotations import length, to_vector
-from vtdata.sim.workcell import OPEN, Rig, Workcell, workbench
+from vtdata.sim.tasks.mating_expert import Fitter, View
+from vtdata.sim.workcell import Rig, Workcell, workbench
 from vtdata.sim.workcell.bench import BOX, DRAWN_ONLY
 from vtdata.window import Window
 
@@ -21,12 +22,8 @@ STAND_RANGE = (0.45, -0.05, 0), (0.025, 0.015, 0.25)
 FIXTURE_RANGE = (0.45, 0.05, 0), (0.025, 0.015, 0.25)
 HIDDEN_ERROR = (0.001, 0.001, 0.015)
 PAD_STIFFNESS, PAD_FRICTION, FRICTION = (6000, 10_000), (0.8, 1.2), (0.15, 0.35)
+PLASTIC = {"solref": (-15_000, -100), "solimp": (0.98, 0.98, 0.001, 0.5, 2), "priority": 1}
 LIFTED, ENTERED, SEATED, RELEASED = 0.005, 0.003, 0.001, 0.002
-
-# The expert's. Heights are of the part's tip over the fixture.
-HOVER, SQUEEZE, PRESS = 0.014, 0.01, 0.001
-STRIDE = (0.016, 0.08)
-TREMOR = np.array([0.0007, 0.0007, 0.0005, 0.002, 0.002, 0.008, 0])
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,9 @@ def scene(rig: Rig, part: Part, colour: Sequence[float], base: Sequence[float]) 
     inner = part.hole + 0.002
     rail = (part.half[0] - 0.002, (part.half[1] - inner) / 2, TOP / 2)
     for side in (-1, 1):
-        stand.add_geom(type=BOX, size=rail, pos=(0, side * (inner + rail[1]), -rail[2]), rgba=GREY)
+        stand.add_geom(
+            type=BOX, size=rail, pos=(0, side * (inner + rail[1]), -rail[2]), rgba=GREY, **PLASTIC
+        )
 
     drawn.add_geom(type=BOX, size=(*part.fixture, TOP), pos=(0, 0, -TOP), rgba=base, **DRAWN_ONLY)
     (x, y), gap = part.fixture, part.hole
@@ -73,9 +72,7 @@ def scene(rig: Rig, part: Part, colour: Sequence[float], base: Sequence[float]) 
     walls += [(span, (-y, y)) for span in list(pairwise(edges))[::2]]
     for i, (xs, ys) in enumerate(walls):
         add_chamfered(spec, f"wall{i}", xs, ys, (-TOP, 0), part.chamfer)
-        solid.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_MESH, meshname=f"wall{i}", rgba=UNSEEN, priority=1
-        )
+        solid.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=f"wall{i}", rgba=UNSEEN, **PLASTIC)
 
     body = spec.worldbody.add_body(name="part")
     body.add_freejoint(name="part")
@@ -122,6 +119,7 @@ class Mating(Workcell):
         super().__init__(spec, rig, num_envs, compliant, max_steps, window)
         self.part, self.height_error, self.side_error = part, height_error, side_error
         self.seen = np.zeros((num_envs, 3))
+        self._fitter = Fitter(self.script, part.half, part.reach, TOP, rig.impedance.compliance[0])
         self._body, self._qpos = self.sim.body("part"), self.sim.joint("part").qpos
         self._position, self._axes = self._body.xpos, self._body.xmat.reshape(-1, 3, 3)
         model = self.sim.model
@@ -161,58 +159,18 @@ class Mating(Workcell):
         return np.column_stack([lifted, entered, entered & (offset[:, 2] < SEATED) & released])
 
     def expert(self) -> np.ndarray:
-        """Grasp, carry, go down while yielding to sideways force, and let go once it is seated.
+        """Grasp, carry, feel the part in, and let go once it presses on its seat.
 
-        It sees the part and where the fixture appears to be. It is told neither where the holes
-        truly are nor the fixture's height. Its only memory is that it has begun to let go.
+        It sees the part, the fixture's place on the table, and the gap between the two. It is told
+        neither where the holes truly are nor at what height it will meet them.
         """
-        pose, part, script = self.drive.pose, self.part, self.script
-        held = -self.fingertip[:, 2] > 15
-        fetch, carry = self._fetch(pose), self._carry(pose)
-        pressing = (self.measured[:, 2] > 2) & (self.offset[:, 2] < SEATED / 2)
-        script.move_on(self.reached[:, 1] & pressing)
-        let_go = np.column_stack([pose[:, :6], np.full(self.num_envs, 2 * part.half[0] + 0.012)])
-        return script.choose(np.where(held[:, None], carry, fetch), let_go)
-
-    def _fetch(self, pose: np.ndarray) -> np.ndarray:
-        """Come down a funnel onto the part, and close."""
-        part, script = self.part, self.script
-        goal = np.zeros_like(pose)
-        goal[:, :3] = self._position + np.array([0, 0, 2 * part.half[2] - 0.009])
-        goal[:, 5] = to_vector(self._axes)[:, 2]
-        astray = length((goal - pose)[:, :2])[:, 0]
-        far = length((goal - pose)[:, :3])[:, 0]
-        goal[:, 2] += (2 * (astray - 0.003)).clip(0, 0.035)
-        closed = 2 * part.half[0] - SQUEEZE
-        closing = (far < 0.004) | ((pose[:, 6] < 2 * part.half[0] + 0.006) & (far < 0.008))
-        ready = np.interp(far, (0.004, 0.03), (2 * part.half[0] + 0.012, OPEN))
-        goal[:, 6] = np.where(closing, np.maximum(pose[:, 6] - 0.012, closed), ready)
-        shake = script.tremor * TREMOR * np.interp(far, (0.004, 0.03), (0.4, 2))[:, None]
-        return script.towards(pose, goal, STRIDE, 0.7) + shake
-
-    def _carry(self, pose: np.ndarray) -> np.ndarray:
-        """Lift the part clear, bring it down a funnel onto the holes, and feel it in."""
-        part, script, force = self.part, self.script, self.measured[:, :3]
-        tip = self._position[:, 2] - part.reach - TOP
-        miss = self.seen[:, :2] - self._position[:, :2]
-        astray = length(miss)[:, 0]
-        move = np.zeros_like(pose)
-        move[:, :2] = miss * np.interp(tip, (-0.002, 0.006), (0, 1))[:, None]
-        move[:, 3:6] = -to_vector(self._axes)
-        move[:, 5] += self.seen[:, 2]
-        move[:, 5] *= np.interp(tip, (-0.002, 0.006), (0, 1))
-        height = np.interp(
-            astray, (0.0025, 0.006, 0.03), (-part.reach - PRESS, HOVER, HOVER + 0.006)
+        view = View(
+            pose=self.drive.pose,
+            force=self.measured[:, :3],
+            grip=-self.fingertip[:, 2],
+            position=self._position,
+            turn=to_vector(self._axes),
+            fixture=self.seen,
+            gap=self.offset[:, 2],
         )
-        move[:, 2] = height - tip
-        action = script.towards(pose, pose + move, STRIDE, 0.7)
-
-        descent = np.interp(tip, (0.002, 0.012), (0.004, 0.006))
-        down = np.maximum(move[:, 2], -descent)
-        action[:, 2] = np.where(move[:, 2] < 0, pose[:, 2] + down, action[:, 2])
-        action[:, :2] += 0.3 * self.rig.impedance.compliance[:2] * force[:, :2]
-        action[:, 6] = 2 * part.half[0] - SQUEEZE
-        shake = np.interp(tip, (0, HOVER), (0.25, 1)) + np.interp(astray, (0.005, 0.03), (0, 1)) * (
-            tip > 0.006
-        )
-        return action + script.tremor * TREMOR * shake[:, None]
+        return self._fitter.act(view)

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from vtdata.sim.tasks.mating import DARK, UNSEEN, Mating, Part, scene
-from vtdata.sim.workcell import Rig
+from vtdata.sim.workcell import Rig, Sight
 from vtdata.sim.workcell.bench import CYLINDER, DRAWN_ONLY
 from vtdata.window import Window
 
@@ -19,7 +19,7 @@ PLUG = Part(
     chamfer=0.0015,
     fixture=(0.026, 0.018),
 )
-RIG = Rig(home=(0.45, -0.05, 0.11))
+RIG = Rig(home=(0.45, -0.05, 0.11), wrist=Sight((0.0, -0.075, 0.022), (0.0, 0.0, -0.034), 40))
 # The socket's two sprung contacts, which each pin pushes aside by PINCH.
 SPRINGS, SPRING_DEPTH, SPRING_RADIUS, PINCH = {"front": -1, "back": 1}, 0.011, 0.003, 0.0006
 SPRING_STIFFNESS = (6000, 14_000)
