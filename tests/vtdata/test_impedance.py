@@ -93,7 +93,7 @@ def test_the_bare_loop_is_refused_at_the_gain_worked_by_hand():
         ({}, True),
         ({"delay": 0, "smoothing": 0.04}, True),
         ({"admittance": (2e-4, 0.01), "smoothing": 0}, True),
-        ({"admittance": (3e-3, 0.06)}, False),
+        ({"admittance": (3e-3, 0.06), "stiffness": (500, 40), "damping": (5, 0.6)}, False),
         ({"smoothing": 0.01}, False),
         ({"delay": 2, "damping": (0, 0)}, False),
     ],

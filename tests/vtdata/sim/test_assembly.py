@@ -6,9 +6,9 @@ from vtdata.sim import make
 
 @pytest.mark.parametrize(
     ("offset", "yaw", "stacked"),
-    [(0, 0, True), (0.002, 0, True), (0, 0.05, True), (0.005, 0, False), (0, 0.7, False)],
+    [(0, 0, True), (0.002, 0, True), (0, 0.05, True), (0.012, 0, False), (0, 0.7, False)],
 )
-def test_a_block_seats_only_within_the_chamfers_reach_and_then_within_the_clearance(
+def test_a_block_dropped_near_the_mortise_seats_within_the_clearance_and_otherwise_not(
     offset, yaw, stacked
 ):
     task = make("assembly")

@@ -18,7 +18,7 @@ def drop(offset, push):
 
 
 def test_the_springs_stop_a_dropped_plug_and_give_way_to_a_push():
-    assert 0.005 < drop(0, push=0) < 0.015
+    assert 0.003 < drop(0, push=0) < 0.015
     assert drop(0, push=12) == pytest.approx(0, abs=0.0005)
 
 

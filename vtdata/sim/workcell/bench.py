@@ -17,6 +17,9 @@ DRAWN_ONLY = {"contype": 0, "conaffinity": 0, "mass": 0}
 
 TIMESTEP = 0.004
 STIFFENING = 8  # of the joints' servos, which makes the tool about as stiff as a real UR's
+# The give of the force sensor and the gripper, which the arm's encoders do not see. Whatever the
+# tool meets, the controller meets nothing stiffer than this.
+FLEXURE = {mujoco.mjtJoint.mjJNT_SLIDE: 30_000.0, mujoco.mjtJoint.mjJNT_HINGE: 100.0}
 REACH = 0.14  # from the flange to the tool centre point (TCP), which is midway between the pads
 OPEN = 0.06  # the widest gap between the pads
 PAD = (0.003, 0.01, 0.01)  # half its thickness, width and height
@@ -102,8 +105,12 @@ def workbench(rig: Rig) -> mujoco.MjSpec:
 
 
 def _add_gripper(spec: mujoco.MjSpec, flange: mujoco.MjsBody, rig: Rig) -> None:
-    palm = flange.add_body(name="gripper", pos=(0, 0, REACH), quat=(0, 1, 0, 0), gravcomp=1)
-    palm.add_site(name="tcp")
+    mount = flange.add_body(name="mount", pos=(0, 0, REACH), quat=(0, 1, 0, 0))
+    mount.add_site(name="tcp")
+    palm = mount.add_body(name="gripper", gravcomp=1)
+    for kind, stiffness in FLEXURE.items():
+        for axis in np.eye(3):
+            palm.add_joint(type=kind, axis=axis, stiffness=stiffness, damping=stiffness * TIMESTEP)
     palm.add_geom(type=BOX, size=(0.04, 0.014, 0.012), pos=(0, 0, 0.062), mass=0.8, rgba=BLACK)
     palm.add_geom(
         type=CYLINDER, size=(0.025, 0.033, 0), pos=(0, 0, 0.107), rgba=BLACK, **DRAWN_ONLY

@@ -39,7 +39,7 @@ class Drive:
         self._velocity = sim.sensordata[:, model.sensor("linear").adr[0] :][:, :6]
 
         self._home = self.arm.solve(np.array(rig.home), np.eye(3), ELBOW_UP.tolist())
-        jacobian = np.hstack(sim.jac(model.body("gripper").id, np.array(rig.home)))[0, :, :6]
+        jacobian = np.hstack(sim.jac(model.body("mount").id, np.array(rig.home)))[0, :, :6]
         self._joints_per_metre = joint_step(jacobian, np.eye(6)[:3])
         self.reference, self.peak_force = np.zeros((sim.nsim, 7)), np.zeros(sim.nsim)
         self.wrench, self._felt = np.zeros((2, sim.nsim, 6))
