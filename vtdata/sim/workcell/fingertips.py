@@ -9,7 +9,7 @@ SIZE, UNCHANGED = 32, 128
 PLACES = np.arange(SIZE, dtype=np.float32)
 BLUR = np.exp(-((PLACES[:, None] - PLACES) ** 2) / 2)  # a gel bends over about one taxel
 BLUR /= BLUR.sum(axis=1, keepdims=True)
-SLOPE = np.gradient(np.eye(SIZE, dtype=np.float32), axis=0)
+SLOPE = np.array(np.gradient(np.eye(SIZE, dtype=np.float32), axis=0))
 AZIMUTHS = np.radians([90, 210, 330])  # of the red, the green and the blue light
 # Grey levels in each colour for a unit of slope along x, slope along y, depth and marker.
 LIGHTS = np.array(
