@@ -12,6 +12,7 @@ COMMANDS: dict[str, Callable[[ArgumentParser, list[str]], int | None]] = {
     "fit": recipes.fit,
     "compare": comparisons.compare,
     "import": datasets.import_,
+    "teleop": datasets.teleop,
     "inspect": datasets.inspect,
     "verify": datasets.verify,
     "export": datasets.export,

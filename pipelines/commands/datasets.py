@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 import vtdata
+from pipelines.teleop.keys import LEGEND
 from vtdata.errors import InputError, require
 
 DATASET = "a folder, or hf://datasets/user/name"
@@ -34,6 +35,27 @@ def import_(parser: ArgumentParser, arguments: list[str]) -> None:
     ]
     print(terminal_table(("stream", "kind", "shape", "Hz", "readings"), rows))
     print(f"{len(dataset)} episodes in {dataset.path}")
+
+
+def teleop(parser: ArgumentParser, arguments: list[str]) -> None:
+    """Demonstrate a simulated task at the keyboard, and record it."""
+    parser.epilog = "keys:\n  " + "\n  ".join(LEGEND)
+    parser.add_argument("task", help="chip, wipe, plug or assembly")
+    parser.add_argument("destination", type=Path, help="a new folder, or one to add to")
+    parser.add_argument(
+        "options",
+        nargs="*",
+        default=[],
+        metavar="key=value",
+        help="episodes=N, seed=N, keys=FILE to replay, or an option of the task",
+    )
+    given = parser.parse_args(arguments)
+
+    from pipelines.teleop.session import Teleop
+
+    session = Teleop.of_task(given.task, _settings(given.options))
+    counts = session.run(given.destination.expanduser())
+    print(f"kept {counts['kept']}; {counts['episodes']} episodes in {given.destination}")
 
 
 def inspect(parser: ArgumentParser, arguments: list[str]) -> None:

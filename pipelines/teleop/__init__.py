@@ -1,0 +1,1 @@
+"""A person demonstrates a task at the keyboard."""
