@@ -9,7 +9,11 @@ Verdict = Literal["keep", "discard", "restart", "quit"]
 
 # For each component of the action, the keys that lower and raise it.
 AXES = ("sw", "da", "fr", "jl", "ik", "ou", "cv")
-MOVES = {key: sign * np.eye(7)[i] for i, x in enumerate(AXES) for key, sign in zip(x, (-1, 1), strict=True)}
+MOVES = {
+    key: sign * np.eye(7)[i]
+    for i, x in enumerate(AXES)
+    for key, sign in zip(x, (-1, 1), strict=True)
+}
 # How far a key moves each component in a step, in metres and radians.
 COARSE = np.array([0.008, 0.008, 0.008, 0.04, 0.04, 0.04, 0.004])
 FINE = np.array([0.0005, 0.0005, 0.0005, 0.005, 0.005, 0.005, 0.0002])

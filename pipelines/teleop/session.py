@@ -28,7 +28,11 @@ class Teleop(Stage):
     """
 
     def __init__(
-        self, task: TaskFactory, keys: Path | None = None, episodes: int | None = None, seed: int = 0
+        self,
+        task: TaskFactory,
+        keys: Path | None = None,
+        episodes: int | None = None,
+        seed: int = 0,
     ) -> None:
         if episodes is not None:
             require_positive(episodes=episodes)

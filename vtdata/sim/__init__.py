@@ -11,6 +11,7 @@ from vtdata.sim.rollout import RandomWalk, play
 from vtdata.sim.task import Task, TaskFactory
 from vtdata.sim.tasks.assembly import Assembly
 from vtdata.sim.tasks.catch import Catch
+from vtdata.sim.tasks.chip import Chip
 from vtdata.sim.tasks.door import Door
 from vtdata.sim.tasks.drawer import Drawer
 from vtdata.sim.tasks.insertion import Insertion
@@ -21,6 +22,7 @@ from vtdata.sim.tasks.push import Push
 from vtdata.sim.tasks.shadow import Block, Egg, Pen
 from vtdata.sim.tasks.spin import Spin
 from vtdata.sim.tasks.two_arm_lift import TwoArmLift
+from vtdata.sim.tasks.wipe import Wipe
 from vtdata.sim.workcell import Workcell
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Assembly",
     "Block",
     "Catch",
+    "Chip",
     "Door",
     "Drawer",
     "Egg",
@@ -46,6 +49,7 @@ __all__ = [
     "TaskFactory",
     "TwoArmLift",
     "View",
+    "Wipe",
     "Workcell",
     "make",
     "play",
@@ -64,6 +68,8 @@ TASKS: dict[str, TaskFactory] = {
     "two_arm_lift": TwoArmLift,
     "catch": Catch,
     "spin": Spin,
+    "chip": Chip,
+    "wipe": Wipe,
     "plug": Plug,
     "assembly": Assembly,
 }
