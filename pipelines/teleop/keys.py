@@ -7,8 +7,9 @@ import numpy as np
 
 Verdict = Literal["keep", "discard", "restart", "quit"]
 
-# For each component of the action, the keys that lower and raise it.
-AXES = ("sw", "da", "fr", "jl", "ik", "ou", "cv")
+# For each component of the action, the keys that lower and raise it. The first four move the
+# tool as they lie on the keyboard, in the scene camera's picture.
+AXES = ("ws", "ad", "fr", "jl", "ik", "uo", "cv")
 MOVES = {
     key: sign * np.eye(7)[i]
     for i, x in enumerate(AXES)
@@ -21,7 +22,7 @@ SHIFT = "space"
 VERDICTS: dict[str, Verdict] = {"enter": "keep", "x": "discard", "z": "restart", "q": "quit"}
 NAMES = (*MOVES, SHIFT, *VERDICTS)
 LEGEND = (
-    "w/s x   a/d y   r/f z   l/j rx   k/i ry   u/o rz   c/v close/open   space fine",
+    "w/s x   a/d y   f/r z   j/l rx   i/k ry   u/o rz   c/v close/open   space fine",
     "enter keep   x discard   z restart   q quit",
 )
 

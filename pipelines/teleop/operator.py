@@ -65,7 +65,8 @@ class Operator:
             move = self._listen(readings, f"recording, {step * task.period:.1f} s")
         if self._verdict:
             task.max_steps = step + 1
-        self._reference = task.bounded((self._reference + move).clip(pose - LEASH, pose + LEASH))
+        wanted = (self._reference + move).clip(pose - LEASH, pose + LEASH)
+        self._reference = wanted.clip(*task.rig.workspace)
         return self._reference[None]
 
     def _listen(self, readings: Mapping[str, np.ndarray], state: str) -> np.ndarray:

@@ -149,7 +149,7 @@ class Chip(Workcell):
 
         over = length(way[:, :2])[:, 0] < ON_PLATE
         script.move_on(over & (self.measured[:, 2] > TOUCHED))
-        let_go = np.column_stack([pose[:, :6], np.minimum(opening + 0.003, OPEN)])
+        let_go = np.column_stack([pose[:, :6], np.minimum(opening + 0.005, OPEN)])
         return script.choose(np.where(grip[:, None] > HELD, carry, fetch), let_go)
 
 
