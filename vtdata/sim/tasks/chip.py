@@ -45,7 +45,7 @@ LIFTED, ON_PLATE, RELEASED = 0.005, 0.015, 0.002
 
 # The expert's.
 GRIP, HELD, TOUCHED = 1.3, 0.8, 1.0  # in newtons
-GRASP_HEIGHT, CREEP = 0.004, 0.0005
+GRASP_HEIGHT, CREEP, GRIP_TREMOR = 0.004, 0.0005, 0.00008
 
 
 class Chip(Workcell):
@@ -135,6 +135,7 @@ class Chip(Workcell):
         # Quick while even the widest chip is clear of the pads, and then a creep that force ends.
         pace = np.maximum(CREEP, 0.5 * (opening - WIDTH - WIDTH_ERROR)).clip(max=0.005)
         squeeze = opening - pace * ((GRIP - grip) / HELD).clip(-1, 1)
+        squeeze += GRIP_TREMOR * script.tremor[:, 6]
 
         way = self.position + np.array([0, 0, GRASP_HEIGHT]) - pose[:, :3]
         fetch = come_down(script, pose, way, to_vector(self._axes)[:, 2], 0.03)

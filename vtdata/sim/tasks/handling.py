@@ -8,7 +8,7 @@ from vtdata.robot.rotations import length
 from vtdata.sim.workcell import Script
 
 SLIDE, UNSEEN = mujoco.mjtJoint.mjJNT_SLIDE, (0, 0, 0, 0)
-STRIDE, GAIN = (0.016, 0.08), 0.7
+STRIDE, GAIN = (0.012, 0.06), 0.6
 TREMOR = np.array([0.0007, 0.0007, 0.0005, 0.002, 0.002, 0.008, 0])
 
 
