@@ -22,7 +22,7 @@ class Teleop(Stage):
 
     Args:
         task: A Workcell task.
-        keys: A file of keys to replay, in place of the keyboard.
+        script: A file of keys to replay, in place of the keyboard.
         episodes: Stop after keeping this many more. By default, go on until told to quit.
         seed: Episode i's scene depends on this and i alone.
     """
@@ -30,7 +30,7 @@ class Teleop(Stage):
     def __init__(
         self,
         task: TaskFactory,
-        keys: Path | None = None,
+        script: Path | None = None,
         episodes: int | None = None,
         seed: int = 0,
     ) -> None:
@@ -40,7 +40,7 @@ class Teleop(Stage):
         if not isinstance(cell, Workcell):
             raise InputError(f"teleop drives a Workcell, which {type(cell).__name__} is not")
         cell.reseed(seed)
-        self.task, self.keys, self.episodes, self.seed = cell, keys, episodes, seed
+        self.task, self.script, self.episodes, self.seed = cell, script, episodes, seed
         self.provenance = cell.provenance() | {"policy": "teleop"}
 
     @classmethod
@@ -53,13 +53,14 @@ class Teleop(Stage):
             raise unknown("Workcell task", name, cells)
         own = {key: settings[key] for key in settings.keys() & {"keys", "episodes", "seed"}}
         options = {"max_steps": PATIENCE} | {k: x for k, x in settings.items() if k not in own}
+        own["script"] = own.pop("keys", None)  # jsonargparse keeps the name `keys` for itself
         task = {"class_path": f"vtdata.sim.{cells[name].__name__}", "init_args": options}
         return cls.create(cls.parse(own | {"task": task}, "teleop"))
 
     def run(self, out: Path) -> dict[str, Any]:
-        task, watched = self.task, not self.keys or has_terminal()
-        keys = read_script(self.keys) if self.keys else typed()
-        if self.keys and watched:  # the keyboard can still stop a replay
+        task, watched = self.task, not self.script or has_terminal()
+        keys = read_script(self.script) if self.script else typed()
+        if self.script and watched:  # the keyboard can still stop a replay
             keys = (replayed + live for replayed, live in zip(keys, typed(), strict=True))
         operator = Operator(task, keys, watched)
         with (
@@ -82,7 +83,7 @@ class Teleop(Stage):
             for value, time in zip(values, episode.times(name), strict=True):
                 recorder.push(name, value, time)
         if (verdict := operator.judge(episode)) == "keep":
-            origin = {"seed": self.seed, "episode": number, "replayed": bool(self.keys)}
+            origin = {"seed": self.seed, "episode": number, "replayed": bool(self.script)}
             recorder.finish(episode.info | origin)
         recorder.discard()
         return verdict

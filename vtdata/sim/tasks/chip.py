@@ -32,7 +32,7 @@ RIG = Rig(
 )
 WIDTH, THICKNESS, MASS = 0.04, 0.005, 0.003
 OUTLINES = {"oval": (12, 0.052), "round": (16, WIDTH), "square": (4, WIDTH)}  # sides and length
-STAND, PLATE, MOUNT = range(3)  # mocap bodies
+STAND, PLATE, SUPPORT = range(3)  # mocap bodies
 # The middle of each uniform draw and how far it may go either way.
 STAND_RANGE, PLATE_RANGE = (
     ((0.45, -0.055, 0.025), (0.025, 0.015, 0)),
@@ -102,7 +102,7 @@ class Chip(Workcell):
             for body, (middle, most) in enumerate((STAND_RANGE, PLATE_RANGE)):
                 places[i, body] = middle + rng.uniform(-1, 1, 3) * most
             places[i, PLATE] += self._moved
-            places[i, MOUNT] = places[i, PLATE] + (0, 0, PLATE_ERROR * rng.uniform(-1, 1))
+            places[i, SUPPORT] = places[i, PLATE] + (0, 0, PLATE_ERROR * rng.uniform(-1, 1))
             sim.mocap_quat[i, STAND] = turn = yawed(rng.uniform(-YAW, YAW))
             self._free.qpos[i] = *places[i, STAND] + (0, 0, THICKNESS / 2), *turn
             error = rng.uniform(-WIDTH_ERROR, WIDTH_ERROR)
@@ -157,15 +157,15 @@ class Chip(Workcell):
 def _scene(shape: Shape) -> mujoco.MjSpec:
     """The plate and the chip are each drawn by one body, and felt through others."""
     spec = workbench(RIG)
-    stand, plate, mount = (
-        spec.worldbody.add_body(name=x, mocap=True) for x in ("stand", "plate", "mount")
+    stand, plate, support = (
+        spec.worldbody.add_body(name=x, mocap=True) for x in ("stand", "plate", "support")
     )
     stand.add_geom(type=BOX, size=(0.009, 0.015, 0.02), pos=(0, 0, -0.02), rgba=GREY)
     for radius, top, colour in ((PLATE_RADIUS, 0, WHITE), (ON_PLATE, 1e-4, BLUE)):
         disc = {"type": CYLINDER, "size": (radius, 0.02, 0), "pos": (0, 0, top - 0.02)}
         plate.add_geom(rgba=colour, **disc, **DRAWN_ONLY)
     _add_prism(spec, "plate", _outline(16, 2 * PLATE_RADIUS, 2 * PLATE_RADIUS), (-0.04, 0))
-    solid = add_sprung(mount, "solid", PLATE_STIFFNESS)
+    solid = add_sprung(support, "solid", PLATE_STIFFNESS)
     solid.add_geom(type=MESH, meshname="plate", mass=0.1, rgba=UNSEEN)
     spec.add_exclude(bodyname1="world", bodyname2="solid")
 

@@ -24,9 +24,9 @@ def yawed(yaw: float) -> tuple[float, float, float, float]:
     return np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)
 
 
-def add_sprung(mount: mujoco.MjsBody, name: str, stiffness: float) -> mujoco.MjsBody:
+def add_sprung(support: mujoco.MjsBody, name: str, stiffness: float) -> mujoco.MjsBody:
     """Add a body that gives way downwards."""
-    body = mount.add_body(name=name, gravcomp=1)
+    body = support.add_body(name=name, gravcomp=1)
     body.add_joint(name=name, type=SLIDE, stiffness=stiffness, damping=40)
     return body
 

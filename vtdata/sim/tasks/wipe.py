@@ -37,7 +37,7 @@ MATERIALS = {
 }
 ERASER, BOARD = np.array([0.016, 0.012, 0.018]), (0.075, 0.07, 0.02)  # half their sides
 BOARD_PLACE, BOARD_ERROR = np.array([0.45, 0.045, 0.02]), 0.003
-STAND, DRAWN, MOUNT, INK = 0, 1, 2, slice(3, None)  # mocap bodies
+STAND, DRAWN, SUPPORT, INK = 0, 1, 2, slice(3, None)  # mocap bodies
 # The middle of each uniform draw and how far it may go either way: x, y and yaw.
 STAND_RANGE, MARK_RANGE = ((0.45, -0.075, 0), (0.025, 0.015, 0.25)), ((0, 0, 0), (0.03, 0.015, 0.6))
 STAND_TOP, PAD_FRICTION = 0.02, (0.8, 1.2)
@@ -110,8 +110,8 @@ class Wipe(Workcell):
             )
             places[i, STAND], sim.mocap_quat[i, STAND] = (*stand[:2], STAND_TOP), yawed(stand[2])
             sim.joint("eraser").qpos[i] = *places[i, STAND], *yawed(stand[2])
-            places[i, DRAWN] = places[i, MOUNT] = self._board
-            places[i, MOUNT, 2] += rng.uniform(-BOARD_ERROR, BOARD_ERROR)
+            places[i, DRAWN] = places[i, SUPPORT] = self._board
+            places[i, SUPPORT, 2] += rng.uniform(-BOARD_ERROR, BOARD_ERROR)
             line = np.outer(along, (-np.sin(mark[2]), np.cos(mark[2]), 0))
             places[i, INK] = self.dashes[i] = self._board + mark * (1, 1, 0) + line
             sim.mocap_quat[i, INK] = yawed(mark[2])
@@ -179,13 +179,13 @@ class Wipe(Workcell):
 def _scene() -> mujoco.MjSpec:
     """The board is drawn by one body, and felt through another, which is on a spring."""
     spec = workbench(RIG)
-    stand, drawn, mount = (
-        spec.worldbody.add_body(name=x, mocap=True) for x in ("stand", "drawn", "mount")
+    stand, drawn, support = (
+        spec.worldbody.add_body(name=x, mocap=True) for x in ("stand", "drawn", "support")
     )
     stand.add_geom(type=BOX, size=(*ERASER[:2], STAND_TOP), pos=(0, 0, -STAND_TOP), rgba=GREY)
     slab = {"type": BOX, "size": BOARD, "pos": (0, 0, -BOARD[2])}
     drawn.add_geom(rgba=WHITE, **slab, **DRAWN_ONLY)
-    add_sprung(mount, "board", 5000).add_geom(name="board", mass=0.2, rgba=UNSEEN, **FELT, **slab)
+    add_sprung(support, "board", 5000).add_geom(name="board", mass=0.2, rgba=UNSEEN, **FELT, **slab)
     spec.add_exclude(bodyname1="world", bodyname2="board")
     for _ in range(DASHES):
         spec.worldbody.add_body(mocap=True).add_geom(type=BOX, size=DASH, rgba=RED, **DRAWN_ONLY)
