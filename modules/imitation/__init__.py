@@ -4,13 +4,19 @@ from modules.imitation.actions import Actions, ActionsFactory
 from modules.imitation.diffusion import Diffusion, DiffusionFactory
 from modules.imitation.learner import DiffusionLearner
 from modules.imitation.policy import ChunkRunner, DiffusionPolicy
+from modules.imitation.reactive import ReactiveLearner, ReactivePolicy
+from modules.imitation.reactive_tokenizer import ChunkTokenizer, TokenizerLearner
 
 __all__ = [
     "Actions",
     "ActionsFactory",
     "ChunkRunner",
+    "ChunkTokenizer",
     "Diffusion",
     "DiffusionFactory",
     "DiffusionLearner",
     "DiffusionPolicy",
+    "ReactiveLearner",
+    "ReactivePolicy",
+    "TokenizerLearner",
 ]
