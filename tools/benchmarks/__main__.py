@@ -14,6 +14,7 @@ NAMES = (
     "suite",
     "sac",
     "online",
+    "latency",
     "images",
     "vectors",
     "growth",

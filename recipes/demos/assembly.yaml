@@ -1,0 +1,2 @@
+episodes: 300
+updates: 6_000

@@ -1,0 +1,2 @@
+class_path: modules.resipolicy.StemEncoder
+init_args: {width: 32}

@@ -1,0 +1,1 @@
+defaults: [plug, _self_]

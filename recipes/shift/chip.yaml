@@ -1,0 +1,3 @@
+defaults: [plug, _self_]
+stiffer: {stiffness: [2000, 3000]}
+square: {shape: square}

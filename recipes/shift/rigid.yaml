@@ -1,0 +1,1 @@
+rigid: {compliant: false}

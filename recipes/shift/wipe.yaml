@@ -1,0 +1,3 @@
+defaults: [plug, _self_]
+glass: {material: glass}
+rubber: {material: rubber}
