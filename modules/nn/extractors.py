@@ -43,4 +43,5 @@ def extractor(
         )
     layers = [(outputs, 3, 2, 1) for outputs in channels] if layers is None else layers
     network = cnn(planes_shape(stream, shape), layers, hidden)
-    return nn.Sequential(Planes(stream), network, nn.Linear(hidden, features))
+    resize = [] if features == hidden else [nn.Linear(hidden, features)]
+    return nn.Sequential(Planes(stream), network, *resize)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
-from tensordict import TensorDict, TensorDictBase
+from tensordict import TensorDict, TensorDictBase, cat
 from torch import Tensor
 from torchrl.data import LazyTensorStorage, ReplayBuffer
 
@@ -101,7 +101,7 @@ class FrameReplay(Frames):
         """A uniform batch."""
         drawn = self._live(self._buffer.sample(2 * size))
         while len(drawn) < size:
-            drawn = torch.cat([drawn, self._live(self._buffer.sample(2 * size))])
+            drawn = cat([drawn, self._live(self._buffer.sample(2 * size))])
         drawn = drawn[:size]
         results = (drawn[name] for name in ("action", "reward", "discount"))
         return Leaps._make((self[drawn["row"]], *results, self[drawn["next_row"]]))
@@ -113,7 +113,7 @@ class FrameReplay(Frames):
     def state_dict(self) -> dict[str, Any]:
         """The steps that still wait for their successors are saved as shorter transitions."""
         waiting = list(self._waiting)
-        parts = [self._transitions(waiting[i:]) for i in range(len(waiting))]
+        parts: Any = [self._transitions(waiting[i:]) for i in range(len(waiting))]
         if len(self):
             held = self._buffer[:]
             parts.insert(0, held[held["stamp"].argsort(stable=True)])
@@ -122,7 +122,7 @@ class FrameReplay(Frames):
             "rings": {name: torch.from_dlpack(x[: self.added]) for name, x in self._rings.items()},
             "stacks": self._stacks[: self.added].clone(),
             "added": self.added,
-            "transitions": torch.cat(parts).to_dict() if parts else None,
+            "transitions": cat(parts).to_dict() if parts else None,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

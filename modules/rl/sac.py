@@ -211,7 +211,8 @@ class SAC(OnlineLearner):
     @torch.no_grad()
     def _fit_whitening(self) -> None:
         batches = [batch.tokens.float() for batch in self.experience.replay.sample(16, 256)]
-        for network in (self.actor, self.policy.actor, self.critic, self.target):
+        networks: list[Any] = [self.actor, self.policy.actor, self.critic, self.target]
+        for network in networks:
             if network.whiten is not None:
                 network.whiten.fit(torch.cat([network.bridge(tokens) for tokens in batches]))
 

@@ -4,6 +4,7 @@ losses:
     class_path: modules.vitas.Alignment
     init_args: {weight: 0.3}
 
-# The losses recombine each sensor's features; the policy reads the fused latent alone.
-encoder: {init_args: {sensor_tokens: true}}
+# At this width the CNNs are ViTaS's. The losses recombine each sensor's features, while the policy
+# reads the fused latent alone.
+encoder: {init_args: {width: 128, hidden: 128, sensor_tokens: true}}
 stages: {ppo: {fit: {model: {init_args: {bridge: modules.nn.FusedToken}}}}}
