@@ -26,12 +26,14 @@ def extractor(
     hidden: int,
     channels: Sequence[int],
     layers: Layers | None,
-    features: int,
+    width: int,
+    moments: int,
 ) -> nn.Sequential:
-    """A CNN for a picture or taxel map, else an MLP: `(B, *shape)` → `(B, features)`.
+    """A CNN for a picture or taxel map, else an MLP: `(B, *shape)` → `(B, moments · width)`.
 
     The CNN has the given `layers`, or else one that halves the side for each of the `channels`.
     """
+    features = moments * width
     if not stream.is_grid:
         return nn.Sequential(
             LinearStem(shape, hidden), nn.ReLU(), nn.Flatten(), nn.Linear(hidden, features)
@@ -42,6 +44,7 @@ def extractor(
             stem, nn.ReLU(), nn.Flatten(), nn.Linear(stem.tokens * channels[-1], features)
         )
     layers = [(outputs, 3, 2, 1) for outputs in channels] if layers is None else layers
-    network = cnn(planes_shape(stream, shape), layers, hidden)
-    resize = [] if features == hidden else [nn.Linear(hidden, features)]
-    return nn.Sequential(Planes(stream), network, *resize)
+    network = cnn(planes_shape(stream, shape), layers, width)
+    # A Gaussian's moments must not be bounded by the CNN's tanh.
+    unbound = [nn.Linear(width, features)] if moments > 1 else []
+    return nn.Sequential(Planes(stream), network, *unbound)

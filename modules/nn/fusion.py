@@ -65,9 +65,9 @@ class FusionEncoder(Encoder):
         require(len(channels) > 0, "channels is an empty list")
         require_positive(width=width, hidden=hidden, channels=min(channels))
         self.width, self.sensor_tokens = width, sensor_tokens
-        layers, size = {"image": image_layers, "touch": touch_layers}, self.moments * width
+        layers, size = {"image": image_layers, "touch": touch_layers}, (width, self.moments)
         self.extractor = {
-            name: extractor(s, self.shapes[name], hidden, channels, layers.get(s.kind), size)
+            name: extractor(s, self.shapes[name], hidden, channels, layers.get(s.kind), *size)
             for name, s in self.schema.items()
         }
         self.extractors = nn.ModuleList(self.extractor.values())
