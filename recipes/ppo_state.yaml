@@ -13,17 +13,18 @@ stages:
         class_path: modules.rl.PPO
         init_args:
           task: ${task}
-          env_steps: 500_000
+          env_steps: 300_000
           rollout: 64
-          epochs: 6
+          epochs: 4
           batch_size: 512
           clip: 0.3
           noise: 0.5
           final_noise: 0.2
           gamma: 0.95
           gae_lambda: 0.9
-          reward_clip: 3
-          lr: 7e-4
+          max_reward: 3   # in place of the 100 that the Shadow hand's goals pay
+          optimizer: soap
+          lr: 1e-3
           schedule: linear
   policy:
     freeze: {source: "${stage:ppo}", part: policy}

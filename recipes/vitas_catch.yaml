@@ -1,2 +1,2 @@
-# ViTaS on catching a thrown object, with the settings of vitas_block.
-defaults: [vitas_block, override task: catch, _self_]
+# ViTaS on catching a thrown object. The stages and scales are those of vitas_insertion.
+defaults: [vitas_insertion, override task: catch, override tuning: hand, _self_]

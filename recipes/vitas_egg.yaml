@@ -1,2 +1,2 @@
-# ViTaS on turning an egg in the Shadow hand, with the settings of vitas_block.
-defaults: [vitas_block, override task: egg, _self_]
+# ViTaS on turning an egg in the Shadow hand. The stages and scales are those of vitas_insertion.
+defaults: [vitas_insertion, override task: egg, override tuning: hand, _self_]

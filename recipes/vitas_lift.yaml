@@ -1,2 +1,2 @@
-# ViTaS on robosuite's Lift, with the settings of vitas_door.
-defaults: [vitas_door, override task: lift, _self_]
+# ViTaS on robosuite's Lift. The stages and scales are those of vitas_insertion.
+defaults: [vitas_insertion, override task: lift, override tuning: arm, _self_]

@@ -1,2 +1,2 @@
-# ViTaS on turning a pen in the Shadow hand, with the settings of vitas_block.
-defaults: [vitas_block, override task: pen, _self_]
+# ViTaS on turning a pen in the Shadow hand. The stages and scales are those of vitas_insertion.
+defaults: [vitas_insertion, override task: pen, override tuning: hand, _self_]

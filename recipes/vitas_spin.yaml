@@ -1,2 +1,2 @@
-# ViTaS on spinning a block in a four-finger hand, with the settings of vitas_block.
-defaults: [vitas_block, override task: spin, _self_]
+# ViTaS on spinning a block in a four-finger hand. The stages and scales are those of vitas_insertion.
+defaults: [vitas_insertion, override task: spin, override tuning: hand, _self_]

@@ -1,2 +1,2 @@
-# ViTaS on robosuite's TwoArmLift, with the settings of vitas_door.
-defaults: [vitas_door, override task: two_arm_lift, _self_]
+# ViTaS on robosuite's TwoArmLift. The stages and scales are those of vitas_insertion.
+defaults: [vitas_insertion, override task: two_arm_lift, override tuning: arm, _self_]

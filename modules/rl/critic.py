@@ -1,4 +1,4 @@
-"""Action values."""
+"""Values of states and of actions."""
 
 from collections.abc import Callable, Sequence
 
@@ -50,3 +50,45 @@ class Critic(nn.Module):
         """The lower Q, `(B,)`, with a gradient for the action alone."""
         weights = {name: weight.detach() for name, weight in self.q.named_parameters()}
         return torch.func.functional_call(self.q, weights, (features.detach(), action)).amin(0)
+
+
+class StateValue(nn.Module):
+    """V, `(B,)`, from tokens and the episode's last few rewards `(B, rewards)`.
+
+    A shaped reward says exactly how near the goal a state is, which pixels say only roughly. No
+    action depends on it, so it takes noise out of the advantages and puts no bias in.
+    """
+
+    octaves: Tensor
+
+    def __init__(self, bridge: Bridge, hidden: Sequence[int], rewards: int) -> None:
+        super().__init__()
+        self.bridge = bridge
+        self.register_buffer("octaves", 2.0 ** torch.arange(9), persistent=False)
+        self.mlp = mlp(bridge.features + rewards * (1 + 2 * len(self.octaves)), hidden, 1)
+
+    def forward(self, tokens: Tensor, rewards: Tensor) -> Tensor:
+        level = rewards.asinh()
+        phase = (level[..., None] * self.octaves).flatten(1)  # so that small differences show
+        return self.mlp(torch.cat([self.bridge(tokens), level, phase.sin(), phase.cos()], 1))[:, 0]
+
+
+def ranks(x: Tensor) -> Tensor:
+    """Each value's place among `(B,)`, with mean 0 and spread about 1. Equals share a place."""
+    return (x[:, None] - x).sign().mean(1) * 3**0.5
+
+
+class RewardRank(nn.Module):
+    """The error of telling, from tokens alone, how a step's last reward ranks in its minibatch.
+
+    Ranks spread out where steps crowd, which is near the goal, so the encoder must learn to see
+    small differences there.
+    """
+
+    def __init__(self, bridge: Bridge, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self.bridge, self.mlp = bridge, mlp(bridge.features, hidden, 1)
+
+    def forward(self, tokens: Tensor, reward: Tensor) -> Tensor:
+        guess = self.mlp(self.bridge(tokens))[:, 0]
+        return nn.functional.smooth_l1_loss(guess, ranks(reward), beta=0.3)

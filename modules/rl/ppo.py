@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,17 +16,18 @@ from modules.acceleration import compiled, compute_dtype
 from modules.nn.bridges import BridgeFactory, Concatenation
 from modules.nn.cnn import CNNEncoder
 from modules.nn.encoder import EncoderFactory
-from modules.nn.mlp import mlp
 from modules.part import Part
 from modules.rl.auxiliary import AuxiliaryFactory, Minibatch
+from modules.rl.critic import RewardRank, StateValue
 from modules.rl.frames import START, Frames
 from modules.rl.online import OnlineLearner
 from modules.rl.policy import ClippedActor, Policy
-from modules.rl.returns import RewardScale
+from modules.rl.returns import RewardScale, compress
+from modules.soap import SOAP
 from vtdata.errors import require, require_positive
 from vtdata.sim.task import TaskFactory
 
-TARGETS = ("log_prob", "advantage", "target")
+TARGETS = ("recent", "log_prob", "advantage", "target")
 
 
 def clipped_surrogate(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
@@ -52,16 +54,21 @@ class PPO(OnlineLearner):
         batch_size: Actions in an update.
         bridge: How the actor and the critic read the tokens.
         hidden: The hidden layers of each.
+        critic_rewards: How many of the latest rewards the critic sees. The actor sees none.
         noise: The standard deviation of the actions at the start.
-        final_noise: If given, that deviation is not learned, but falls to this by the end.
+        final_noise: If given, that deviation is not learned, but falls geometrically to this.
         gamma: The discount from one action to the next.
-        reward_clip: The bound on a reward, once divided by the spread of returns.
+        max_reward: A cap on rewards as they are learned from. A rare, large prize can drown the
+            shaping.
         gae_lambda: The λ of generalised advantage estimation.
+        robust: Whether to compress outlying advantages, by asinh.
         clip: How far an update may move the probability ratio from 1.
         value_weight: The weight of the critic's squared error.
+        rank_weight: The weight of `RewardRank`, which needs `critic_rewards`.
         entropy_weight: The weight of the entropy bonus.
         max_grad_norm: The longest gradient, of all weights together.
-        lr: Adam's learning rate.
+        optimizer: `soap` costs more for an update, and learns fine detail from fewer.
+        lr: The learning rate.
         schedule: Its course. Only `constant` lets a finished fit be extended.
         compile: Whether to use `torch.compile`. By default, where it works and repays its time.
     """
@@ -82,15 +89,19 @@ class PPO(OnlineLearner):
         batch_size: int = 256,
         bridge: BridgeFactory = Concatenation,
         hidden: Sequence[int] = (256, 256),
+        critic_rewards: int = 0,
         noise: float = 1.0,
         final_noise: float | None = None,
         gamma: float = 0.99,
-        reward_clip: float = 10.0,
+        max_reward: float | None = None,
         gae_lambda: float = 0.95,
+        robust: bool = False,
         clip: float = 0.2,
         value_weight: float = 0.5,
+        rank_weight: float = 0.0,
         entropy_weight: float = 0.0,
         max_grad_norm: float = 0.5,
+        optimizer: Literal["adam", "soap"] = "adam",
         lr: float = 3e-4,
         schedule: Literal["constant", "linear"] = "constant",
         compile: bool | None = None,
@@ -98,9 +109,9 @@ class PPO(OnlineLearner):
         super().__init__(task, env_steps, num_envs, episode_steps, rollout, repeat)
         require_positive(epochs=epochs, noise=noise, clip=clip, lr=lr)
         require_positive(max_grad_norm=max_grad_norm, hidden=min(hidden, default=1))
-        require_positive(
-            reward_clip=reward_clip, final_noise=1 if final_noise is None else final_noise
-        )
+        require_positive(final_noise=1 if final_noise is None else final_noise)
+        require(critic_rewards >= 0, f"critic_rewards must not be negative: {critic_rewards}")
+        require(critic_rewards > 0 or not rank_weight, "rank_weight needs critic_rewards above 0")
         for name, share in {"gamma": gamma, "gae_lambda": gae_lambda}.items():
             require(0 <= share <= 1, f"{name} must be from 0 to 1, not {share}")
         require(
@@ -112,7 +123,8 @@ class PPO(OnlineLearner):
         self.gamma, self.gae_lambda, self.max_grad_norm = gamma, gae_lambda, max_grad_norm
         self.value_weight, self.entropy_weight = value_weight, entropy_weight
         self.lr, self.schedule, self.use_compile = lr, schedule, compile
-        self.noise, self.final_noise = noise, final_noise
+        self.noise, self.final_noise, self.robust = noise, final_noise, robust
+        self._optimizer = SOAP if optimizer == "soap" else partial(torch.optim.Adam, fused=True)
         self.extendable, self.updates = schedule == "constant" and final_noise is None, 0
 
         schema = self.observe(sensors, frames)
@@ -120,11 +132,13 @@ class PPO(OnlineLearner):
         streams, width = self.encoder.layout()
         self.actor = ClippedActor(bridge(streams, width), *schema["action"].shape, hidden, noise)
         self.actor.log_std.requires_grad_(final_noise is None)
-        reader = bridge(streams, width)
-        self.critic = nn.Sequential(reader, mlp(reader.features, hidden, 1), nn.Flatten(0))
+        self.critic = StateValue(bridge(streams, width), hidden, critic_rewards)
+        self.rank_weight = rank_weight
+        self.rank = RewardRank(bridge(streams, width), hidden) if rank_weight else None
+        self._recent = torch.zeros(num_envs, critic_rewards)
         self.auxiliary = nn.ModuleList(make(self.encoder, schema) for make in auxiliary or ())
         self.policy = Policy(schema, self.encoder, self.actor, repeat=repeat)
-        self.reward_scale = RewardScale(num_envs, gamma, reward_clip)
+        self.reward_scale = RewardScale(num_envs, gamma, max_reward)
 
     def losses(self, batch: Minibatch, targets: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The `loss`, and its terms for the logs."""
@@ -133,14 +147,18 @@ class PPO(OnlineLearner):
         log_ratio = log_ratio - targets["log_prob"]
         spread, mean = torch.std_mean(targets["advantage"])
         advantage = (targets["advantage"] - mean) / (spread + 1e-8)
+        value = self.critic(tokens.values, targets["recent"])
         terms = {
             "actor_loss": clipped_surrogate(log_ratio, advantage, self.clip),
-            "critic_loss": (self.critic(tokens.values) - targets["target"]).square().mean(),
+            "critic_loss": (value - targets["target"]).square().mean(),
             "policy_kl": (log_ratio.expm1() - log_ratio).mean(),
             "noise": self.actor.log_std.exp().mean(),
         }
         loss = terms["actor_loss"] + self.value_weight * terms["critic_loss"]
         loss = loss - self.entropy_weight * self.actor.log_std.sum()  # entropy, less a constant
+        if self.rank is not None:
+            terms["rank_error"] = self.rank(tokens.values, targets["recent"][:, -1])
+            loss = loss + self.rank_weight * terms["rank_error"]
         for auxiliary in self.auxiliary:
             terms |= (own := auxiliary(batch, tokens))
             loss = loss + auxiliary.weight * sum(own.values())
@@ -151,12 +169,14 @@ class PPO(OnlineLearner):
         step, episode = torch.from_numpy(counts).to(self.device)
         self._rows = self.frames.add(observation, self._rows.where(step > 0, START))
         tokens = self.encoder.encode(self.frames[self._rows]).values
+        self._recent = recent = self._recent.to(self.device) * (step > 0)[:, None]
         mean = self.actor.mean(tokens)
         action = mean + self.actor.log_std.exp() * torch.randn_like(mean)
         self._choice = {"row": self._rows, "step": step, "episode": episode, "action": action}
         self._choice |= {
             "log_prob": self.actor.log_prob(mean, action),
-            "value": self.critic(tokens),
+            "recent": recent,
+            "value": self.critic(tokens, recent),
         }
         return observation.set("action", action.clamp(-1, 1).cpu())
 
@@ -164,15 +184,18 @@ class PPO(OnlineLearner):
     def remember(self, step: TensorDictBase) -> None:
         after = step["next"]
         self._note(**{name: after[name][:, 0] for name in ("reward", "terminated", "done")})
+        self._recent = torch.cat([self._recent, after["reward"].to(self.device)], dim=1)[:, 1:]
         # These episodes go on, but not in this rollout, so no later step gives their value.
         cut = after["truncated"][:, 0] | (len(self._notes["reward"]) == self.rollout)
         last_value = torch.zeros(len(cut), device=self.device)
         if cut.any():
-            last_value[cut] = self.critic(self.encoder(after[cut]).values)
+            last_value[cut] = self.critic(self.encoder(after[cut]).values, self._recent[cut])
         self._note(**self._choice, cut=cut, last_value=last_value)
 
     def learn(self) -> dict[str, Tensor]:
         steps, logs = self.finish_rollout(), []
+        if self.robust:
+            steps["advantage"] = compress(steps["advantage"])
         for _ in range(self.epochs):
             for chosen in torch.randperm(len(steps["row"])).split(self.batch_size):
                 some = {name: x[chosen] for name, x in steps.items()}
@@ -205,8 +228,8 @@ class PPO(OnlineLearner):
         left = 1 - self.collected / self.env_steps
         (group,) = self.trainer.optimizers[0].param_groups
         group["lr"] = self.lr * (left if self.schedule == "linear" else 1)
-        if self.final_noise is not None:  # soon at first, to leave time for fine work
-            noise = self.final_noise * (self.noise / self.final_noise) ** left**1.5
+        if self.final_noise is not None:
+            noise = self.final_noise * (self.noise / self.final_noise) ** left
             self.actor.log_std.fill_(math.log(noise))
 
     def _note(self, **columns: Tensor) -> None:
@@ -220,7 +243,7 @@ class PPO(OnlineLearner):
         return {name: getattr(self, name) for name in ("encoder", "auxiliary", "actor", "critic")}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), self.lr, eps=1e-5, fused=True)
+        return self._optimizer(self.parameters(), self.lr, eps=1e-5)
 
     def on_train_start(self) -> None:
         left = (self.env_steps - self.collected) * self.epochs / self.batch_size / self.task.repeat

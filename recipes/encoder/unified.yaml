@@ -1,2 +1,2 @@
 class_path: modules.nn.UnifiedEncoder
-init_args: {width: 128, layers: "${cnn.image}"}
+init_args: {width: 96, layers: "${cnn.image}"}

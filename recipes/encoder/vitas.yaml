@@ -1,2 +1,2 @@
 class_path: modules.nn.CNNEncoder
-init_args: {width: 128, image_layers: "${cnn.image}", touch_layers: "${cnn.touch}"}
+init_args: {width: 96, image_layers: "${cnn.image}", touch_layers: "${cnn.touch}"}

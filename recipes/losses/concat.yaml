@@ -6,5 +6,5 @@ losses:
 
 # At this width the CNNs are ViTaS's. The losses recombine each sensor's features, while the policy
 # reads the fused latent alone.
-encoder: {init_args: {width: 128, hidden: 128, sensor_tokens: true}}
+encoder: {init_args: {width: 96, hidden: 96, sensor_tokens: true}}
 stages: {ppo: {fit: {model: {init_args: {bridge: modules.nn.FusedToken}}}}}

@@ -2,7 +2,9 @@
 losses:
   contrastive:
     class_path: modules.vitas.SoftFusionContrastive
-    init_args: {weight: 0.1, k: 5, temperature: 0.1, switch_every: 100, projection: 128}
+    init_args: {weight: 0.2, k: 5, temperature: 0.1, switch_every: 100, projection: 128}
 
 scales:
-  paper: {losses.contrastive.init_args.projection: 1024}
+  paper:
+    losses.contrastive.init_args.weight: 0.1
+    losses.contrastive.init_args.projection: 1024

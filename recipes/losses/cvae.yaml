@@ -3,7 +3,7 @@ losses:
   cvae:
     class_path: modules.vitas.CVAE
     init_args:
-      weight: 1
+      weight: 5
       latent: 16
       condition: 128
       layers: [[8, 4, 4, 0], [16, 4, 4, 0]]

@@ -18,5 +18,4 @@ scales:
       touch_layers: [[32, 4, 2, 1], [64, 4, 2, 1], [128, 3, 1, 1]]
     losses.mae.init_args: {weight: 1, mask_ratio: 0.95, depth: 3, touch_weight: 10}
     ppo.fit.model.init_args.bridge: modules.nn.Pooling
-    # A rollout of 32,768 steps. The recipe's own scale sets `rollout`, the steps of each.
-    ppo.fit.model.init_args.num_envs: 256
+    ppo.fit.model.init_args.rollout: 1024   # 32,768 steps in all

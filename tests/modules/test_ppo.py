@@ -10,9 +10,10 @@ from toys import Guess
 import modules
 from modules.nn import CNNEncoder, Pooling, UnifiedEncoder
 from modules.rl import PPO, Auxiliary, ClippedActor
+from modules.rl.critic import ranks
 from modules.rl.frames import START, Frames
 from modules.rl.ppo import clipped_surrogate
-from modules.rl.returns import RewardScale
+from modules.rl.returns import RewardScale, compress
 from vtdata import InputError, Schema, Stream, Window
 from vtdata.sim import make
 
@@ -39,13 +40,23 @@ def test_the_actor_is_a_gaussian_that_is_clipped_afterwards():
 
 
 def test_rewards_are_divided_by_the_spread_of_returns_that_carry_across_rollouts():
-    scale = RewardScale(num_envs=1, gamma=0.5, clip=3)
+    scale = RewardScale(num_envs=1, gamma=0.5)
     scale(torch.tensor([[2.0, 2, 4]]), torch.tensor([[False, True, False]]))
     scaled = scale(torch.tensor([[-1.0, 20]]), torch.tensor([[False, False]]))
     spread = np.std([2, 3, 4, 1, 20.5])
     assert scaled[0].tolist() == pytest.approx([-1 / spread, 20 / spread])
-    assert scale(torch.full((1, 50), -1.0), torch.ones(1, 50, dtype=bool)).min() > -3
-    assert scale(torch.tensor([[1e6]]), torch.tensor([[True]])).item() == 3
+    scale(torch.zeros(1, 500), torch.ones(1, 500, dtype=bool))
+    assert scale(torch.tensor([[1e6]]), torch.tensor([[True]])).item() == 10
+
+
+def test_a_cap_applies_before_the_spread_is_measured():
+    scaled = RewardScale(1, gamma=0, cap=0)(torch.tensor([[-2.0, 1000]]), torch.ones(1, 2) > 0)
+    assert scaled[0].tolist() == pytest.approx([-2, 0])
+
+
+def test_compression_keeps_the_order_of_advantages_and_reins_in_outliers():
+    compressed = compress(torch.tensor([1.0, 3, 5, 7, 2005]))
+    assert compressed.tolist() == pytest.approx(np.arcsinh([-2, -1, 0, 1, 1000]).tolist())
 
 
 @pytest.mark.parametrize(
@@ -77,7 +88,12 @@ def test_advantages_equal_a_plain_loop_and_bootstrap_from_the_true_last_observat
         @torch.no_grad()
         def finish_rollout(self):
             steps, live = super().finish_rollout(), torch.stack(self.seen[-8:], 1).reshape(-1)
-            value, after = (self.critic(self.encoder(x).values) for x in (live, live["next"]))
+            reward = live["next", "reward"]
+            assert not steps["recent"][steps["step"] == 0].any()
+            later = (steps["step"] > 0) & (torch.arange(32) % 8 > 0)
+            assert torch.equal(steps["recent"][later], reward.roll(1, 0)[later])
+            pairs = (live, steps["recent"]), (live["next"], reward)
+            value, after = (self.critic(self.encoder(x).values, r) for x, r in pairs)
             ends = {name: live["next", name][:, 0] for name in ("done", "terminated")}
             assert ends["terminated"].any() and (ends["done"] & ~ends["terminated"]).any()
             error = steps["reward"] + 0.9 * after * ~ends["terminated"] - value
@@ -91,7 +107,9 @@ def test_advantages_equal_a_plain_loop_and_bootstrap_from_the_true_last_observat
             self.checked += 1
             return steps
 
-    model = Watched(Guess, SMALL, frames=3, env_steps=96, gamma=0.9, gae_lambda=0.5, **QUICK)
+    model = Watched(
+        Guess, SMALL, frames=3, env_steps=96, gamma=0.9, gae_lambda=0.5, critic_rewards=1, **QUICK
+    )
     trainer().fit(model)
     assert model.checked == 3
 
@@ -127,6 +145,22 @@ def test_an_auxiliary_loss_trains_the_encoder_and_stays_out_of_the_policy(traine
     assert not any(weight is pull.own for weight in model.policy.parameters())
 
 
+def test_ranks_are_centred_and_equal_rewards_share_one():
+    assert (ranks(torch.tensor([5.0, -100, 5, 6])) / 3**0.5).tolist() == [0, -0.75, 0, 0.75]
+
+
+def test_the_rank_head_teaches_the_encoder_the_last_reward(trainer):
+    class Shown(Guess):
+        def score(self):
+            return self.shown, np.zeros(self.num_envs, bool)
+
+    options = QUICK | {"critic_rewards": 1, "rank_weight": 30, "lr": 1e-2}
+    model, task = PPO(partial(Shown, max_steps=99), SMALL, env_steps=960, **options), Guess(50)
+    trainer().fit(model)
+    guess = model.rank.mlp(model.rank.bridge(model.encoder(task.reset()).values))[:, 0]
+    assert np.corrcoef(guess.detach(), task.shown)[0, 1] > 0.85
+
+
 def test_schedules_run_out_with_the_budget_which_counts_held_steps(trainer):
     model = PPO(Guess, SMALL, repeat=2, env_steps=256, final_noise=0.1, schedule="linear", **QUICK)
     (fit := trainer()).fit(model)
@@ -150,6 +184,7 @@ def test_a_resumed_fit_keeps_its_counters_and_statistics(trainer, tmp_path):
     [
         ({"batch_size": 5}, "divide num_envs × rollout, which is 32"),
         ({"sensors": ["skn"]}, "did you mean 'skin'"),
+        ({"rank_weight": 1}, "needs critic_rewards"),
         ({"frames": 0}, "frames must be above 0"),
         ({"final_noise": 0}, "final_noise must be above 0"),
         ({"encoder": partial(CNNEncoder, image_layers=[[4, 9, 1, 0]])}, "leaves nothing"),

@@ -14,6 +14,7 @@ NAMES = (
     "suite",
     "sac",
     "online",
+    "ppo",
     "latency",
     "images",
     "vectors",

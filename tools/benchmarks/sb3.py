@@ -1,4 +1,4 @@
-"""Stable-Baselines3's SAC, set up to do the same work as ours."""
+"""Stable-Baselines3, set up to do the same work as ours."""
 
 from typing import Any
 
@@ -47,7 +47,9 @@ class Batched(VecEnv):
             for name, spec in task.observation_spec.items()
         }
         self._shapes = {name: box.shape or () for name, box in boxes.items()}
-        super().__init__(task.num_envs, spaces.Dict(boxes), ACTIONS)
+        super().__init__(
+            task.num_envs, spaces.Dict(boxes), spaces.Box(-1, 1, task.schema["action"].shape)
+        )
 
     def reset(self) -> dict[str, np.ndarray]:
         self._latest = self._task.reset()

@@ -7,7 +7,7 @@ from typing import Any
 
 from lightning import Callback, Trainer
 
-from modules.rl import SAC
+from modules.rl import PPO, SAC
 from pipelines.fitting.cli import quieten
 
 WARM_UP, SECONDS, TURN = 3, 8.0, 0.5
@@ -34,11 +34,13 @@ class Result:
 class Race:
     """Times our laps, and after each `TURN` of them lets the peer run until it has had as long."""
 
-    def __init__(self, peer: Callable[[], Any]) -> None:
-        for _ in range(WARM_UP):
+    def __init__(
+        self, peer: Callable[[], Any], warm_up: int = WARM_UP, seconds: float = SECONDS
+    ) -> None:
+        for _ in range(warm_up):
             peer()
-        self._peer, self._start = peer, 0.0
-        self._laps, self._seconds = -WARM_UP, 0.0
+        self._peer, self._start, self._length = peer, 0.0, seconds
+        self._laps, self._seconds = -warm_up, 0.0
         self._peer_laps, self._peer_seconds = 0, 0.0
 
     def lap(self) -> bool:
@@ -53,23 +55,27 @@ class Race:
                 self._peer_seconds += time.perf_counter() - start
                 self._peer_laps += 1
         self._start = time.perf_counter()
-        return self._seconds >= SECONDS
+        return self._seconds >= self._length
 
     def rates(self) -> tuple[float, float]:
         """Our laps a second, and the peer's."""
         return self._laps / self._seconds, self._peer_laps / self._peer_seconds
 
 
-def race_calls(ours: Callable[[], Any], peer: Callable[[], Any]) -> tuple[float, float]:
-    race = Race(peer)
+def race_calls(
+    ours: Callable[[], Any], peer: Callable[[], Any], seconds: float = SECONDS
+) -> tuple[float, float]:
+    race = Race(peer, seconds=seconds)
     while not race.lap():
         ours()
     return race.rates()
 
 
-def race_fit(model: SAC, precision: Any, peer: Callable[[], Any]) -> tuple[float, float]:
+def race_fit(
+    model: SAC | PPO, precision: Any, peer: Callable[[], Any], warm_up: int = WARM_UP
+) -> tuple[float, float]:
     """Our laps are the training steps of a real `Trainer.fit`, once they update."""
-    race = Race(peer)
+    race = Race(peer, warm_up)
 
     class Timer(Callback):
         def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
