@@ -22,7 +22,7 @@ class Diffusion(Part):
         channels: The width of each of the U-Net's levels.
         kernel: The length of its convolutions.
         embedding: The size of a diffusion step's embedding.
-        groups: Those of its group norms.
+        groups: Those of its group norms. A CPU is fastest with 16 channels or more in each.
         prediction: What it predicts: the noise, the clean sequence, or their velocity. The last
             two need far fewer updates and sampling steps.
         train_steps: The levels of noise, on the cosine schedule.
@@ -42,7 +42,7 @@ class Diffusion(Part):
         channels: Sequence[int] = (32, 64),
         kernel: int = 3,
         embedding: int = 32,
-        groups: int = 8,
+        groups: int = 2,
         prediction: Prediction = "epsilon",
         train_steps: int = 100,
         sample_steps: int = 10,
@@ -52,14 +52,9 @@ class Diffusion(Part):
         super().__init__()
         require_positive(train_steps=train_steps, sample_steps=sample_steps)
         require(sample_steps <= train_steps, f"sample_steps must not exceed {train_steps}")
-        length, size = self.shape = tuple(shape)
+        self.shape = tuple(shape)
         self.context, self.prediction = context, prediction
-        self.unet = UNet(size, context, channels, kernel, embedding, groups)
-        unit = 2 ** (len(channels) - 1)
-        require(
-            length % unit == 0,
-            f"a U-Net of {len(channels)} levels needs a multiple of {unit} steps, not {length}",
-        )
+        self.unet = UNet(shape, context, channels, kernel, embedding, groups)
         self.scheduler = DDIMScheduler(
             train_steps,
             beta_schedule="squaredcos_cap_v2",
@@ -70,7 +65,7 @@ class Diffusion(Part):
         self.scheduler.set_timesteps(sample_steps)
         kept = self.scheduler.alphas_cumprod
         self.register_buffer("levels", torch.stack([kept, 1 - kept]).sqrt(), persistent=False)
-        self.register_buffer("bounds", torch.tensor([[-10.0], [10.0]]).repeat(1, size))
+        self.register_buffer("bounds", torch.tensor([[-10.0], [10.0]]).repeat(1, shape[1]))
 
     def fit(self, sample: Tensor) -> None:
         """Set the bounds a little beyond these clean sequences."""
@@ -88,11 +83,14 @@ class Diffusion(Part):
         target = {"epsilon": noise, "sample": clean, "v_prediction": velocity}[self.prediction]
         return (output - target).square().mean(2)
 
-    @torch.no_grad()
     def forward(self, context: Tensor, noise: Tensor | None = None) -> Tensor:
         """Sequences `(B, *shape)`, which the context and the standard normal `noise` determine."""
         x = torch.randn(len(context), *self.shape) if noise is None else noise
-        x, steps = x.to(self.bounds), self.scheduler.timesteps.to(context.device)
+        return self._denoise(x.to(self.bounds), context).clone()  # which autograd may then use
+
+    @torch.inference_mode()
+    def _denoise(self, x: Tensor, context: Tensor) -> Tensor:
+        steps = self.scheduler.timesteps.to(context.device)
         given, (low, high) = self.unet.context_film(context), self.bounds
         levels = self.levels[:, steps].T.tolist()
         for time, (signal, spread), (next_signal, next_spread) in zip(

@@ -77,9 +77,9 @@ class ChunkTokenizer(Part):
         sizes = [math.prod(stream.shape) for stream in schema.values()]
         self.reduce = nn.ModuleList(Principal(size, components) for size in sizes)
         self.encoder = nn.Sequential(
-            Convolution(actions.size, width, 5, stride=2),
+            Convolution(actions.size, width, horizon, 5, stride=2),
             nn.SiLU(),
-            Convolution(width, width, 5, stride=2),
+            Convolution(width, width, horizon // 2, 5, stride=2),
             nn.SiLU(),
             ExactLinear(width, 2 * latent),
         )

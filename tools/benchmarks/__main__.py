@@ -16,6 +16,7 @@ NAMES = (
     "online",
     "ppo",
     "latency",
+    "diffusion",
     "images",
     "vectors",
     "growth",
