@@ -2,6 +2,7 @@
 
 from modules.imitation.actions import Actions, ActionsFactory
 from modules.imitation.diffusion import Diffusion, DiffusionFactory
+from modules.imitation.keypoints import KeypointActions, KeypointEncoder
 from modules.imitation.learner import DiffusionLearner
 from modules.imitation.policy import ChunkRunner, DiffusionPolicy
 from modules.imitation.reactive import ReactiveLearner, ReactivePolicy
@@ -16,6 +17,8 @@ __all__ = [
     "DiffusionFactory",
     "DiffusionLearner",
     "DiffusionPolicy",
+    "KeypointActions",
+    "KeypointEncoder",
     "ReactiveLearner",
     "ReactivePolicy",
     "TokenizerLearner",

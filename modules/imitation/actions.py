@@ -29,7 +29,7 @@ class Actions(Part):
         super().__init__()
         action = schema["action"]
         require(len(action.shape) == 1, f"an action must be a vector, not of shape {action.shape}")
-        self.size, self.to = action.shape[0], to
+        self.schema, self.size, self.to = schema, action.shape[0], to
         self.scale = Standardise(self.size)
         if relative:
             schema.select([to])
@@ -59,10 +59,11 @@ class Actions(Part):
         return self.scale.inverse(chunks) + origin[:, None]
 
     def latest(self, readings: Readings, name: str) -> Tensor:
-        """A vector's newest raw reading in each observation."""
+        """A sensor's newest raw reading in each observation."""
         raw = readings[name]
         raw = raw if isinstance(raw, Tensor) else torch.from_numpy(np.array(raw))
-        return (raw[:, -1] if raw.ndim == 3 else raw).to(self.scale.mean)
+        is_windowed = raw.ndim == 2 + len(self.schema[name].shape)
+        return (raw[:, -1] if is_windowed else raw).to(self.scale.mean)
 
 
 ActionsFactory = Callable[[Schema], Actions]

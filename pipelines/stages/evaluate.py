@@ -32,6 +32,8 @@ from vtdata.window import Window
 
 if TYPE_CHECKING:  # artifacts load these, and these lines put their code into the stage's key
     from modules.imitation.policy import DiffusionPolicy  # noqa: F401
+    from modules.imitation.reactive import ReactivePolicy  # noqa: F401
+    from modules.resipolicy.policy import ResiPolicy  # noqa: F401
     from modules.rl.policy import Policy  # noqa: F401
 
 FILMED, TRACED = 10, 4

@@ -7,7 +7,7 @@ from torch.nn.functional import conv1d, conv_transpose1d
 
 import modules
 import vtdata
-from modules.imitation import Actions, Diffusion, DiffusionLearner
+from modules.imitation import Actions, Diffusion, DiffusionLearner, KeypointActions
 from modules.imitation.augmentation import random_shift
 from modules.nn import CNNEncoder
 from modules.nn.unet import Convolution, Upsample
@@ -128,6 +128,17 @@ def test_relative_components_are_matched_by_name():
     assert torch.equal(actions.decode(actions.encode(chunk, origin), origin), chunk)
 
 
+def test_keypoint_actions_are_the_same_wherever_the_scene_lies():
+    shapes = {"keypoints": (3, 2), "proprio": (2,)}
+    streams = {name: Stream("state", shape) for name, shape in shapes.items()}
+    actions = KeypointActions(Schema(streams | {"action": Stream("action", (2,))}))
+    scene = {name: torch.randn(5, 2, *shape) for name, shape in shapes.items()}
+    scene["action"] = torch.randn(5, 4, 2)
+    moved = {name: x @ torch.tensor([[0.6, 0.8], [-0.8, 0.6]]) + 3 for name, x in scene.items()}
+    chunk = actions.encode(scene["action"], actions.origin(scene))
+    assert torch.allclose(actions.decode(chunk, actions.origin(moved)), moved["action"], atol=1e-4)
+
+
 @pytest.mark.parametrize("prediction", ["epsilon", "sample", "v_prediction"])
 def test_sampling_equals_diffusers_ddim(prediction):
     diffusion = Diffusion((8, 3), 5, (8, 16), prediction=prediction, sample_steps=4).eval()
@@ -158,7 +169,7 @@ def test_the_loss_is_that_of_diffusers_noise_and_targets(prediction):
 
 @pytest.mark.parametrize(("kernel", "stride"), [(5, 1), (3, 2)])
 def test_a_convolution_as_a_product_equals_torchs(kernel, stride):
-    layer, x = Convolution(3, 4, kernel, stride), torch.randn(2, 8, 3)
+    layer, x = Convolution(3, 4, 8, kernel, stride), torch.randn(2, 8, 3)
     weight = layer.weight.view(4, kernel, 3).mT
     expected = conv1d(x.mT, weight, layer.bias, stride, kernel // 2).mT
     assert torch.allclose(layer(x), expected, atol=1e-5)
@@ -190,7 +201,7 @@ def test_a_shift_moves_an_observations_frames_together_and_repeats_edges():
         ({"actions": partial(Actions, relative=["grip"])}, "component of proprio"),
         ({"mode": "delta"}, "deltas already"),
         ({"diffusion": partial(Diffusion, channels=[8] * 4)}, "multiple of 8 steps"),
-        ({"diffusion": partial(Diffusion, channels=[12])}, "multiples of 8 groups"),
+        ({"diffusion": partial(Diffusion, channels=[9])}, "multiples of 2 groups"),
         ({"noise": {"camera": 1}}, "noise is for floats"),
     ],
 )

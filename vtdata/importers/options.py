@@ -20,6 +20,7 @@ class Options:
         drop: Streams to leave out.
         kinds: Each stream's kind, where the guess from its name is wrong.
         units: Each stream's unit.
+        ranges: For each stream to be rescaled, the two values that become -1 and 1.
         meanings: What the numbers of each action stream mean.
         rate: Steps a second, for a source that has no times.
         rates: Readings a second of single streams that have no times.
@@ -39,6 +40,7 @@ class Options:
     drop: str | list[str] | None = None
     kinds: dict[str, Kind] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    ranges: dict[str, list[float]] = field(default_factory=dict)
     meanings: dict[str, ActionMeaning] = field(default_factory=dict)
     rate: float | None = None
     rates: dict[str, float] = field(default_factory=dict)
@@ -55,6 +57,9 @@ class Options:
         Schema({name: Stream("state") for name in self.streams})  # which checks the names
         require_positive(**{f"rates.{name}": rate for name, rate in self.rates.items()})
         require_positive(**({} if self.rate is None else {"rate": self.rate}))
+        for name, ends in self.ranges.items():
+            sound = len(ends) == 2 and ends[0] < ends[1]
+            require(sound, f"ranges.{name} must be [low, high], not {ends}")
         quality = self.jpeg is None or 1 <= self.jpeg <= 100
         require(quality, f"jpeg is a quality from 1 to 100, not {self.jpeg}")
 

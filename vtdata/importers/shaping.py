@@ -48,6 +48,8 @@ class Shaper:
             if self.setting("meanings", options.meanings, name, signal):
                 signal.kind = "action"
             signal.kind = self.setting("kinds", options.kinds, name, signal) or signal.kind
+            if ends := self.setting("ranges", options.ranges, name, signal):
+                signal.values, signal.unit = _rescaled(name, signal, *ends), None
             signal.unit = self.setting("units", options.units, name, signal) or signal.unit
             if rate := self.setting("rates", options.rates, name, signal):
                 signal.times = start_of(take) + evenly(len(signal.values), rate)
@@ -67,7 +69,8 @@ class Shaper:
             "select": listed(options.select),
             "drop": listed(options.drop),
         }
-        given |= {name: getattr(options, name) for name in ("kinds", "units", "meanings", "rates")}
+        by_stream = ("kinds", "units", "ranges", "meanings", "rates")
+        given |= {name: getattr(options, name) for name in by_stream}
         for option, patterns in given.items():
             for pattern in patterns:
                 if self._seen and (option, pattern) not in self._matched:
@@ -101,6 +104,12 @@ class Shaper:
 
 def _matches(pattern: str, names: Iterable[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern.replace("[", "[[]")) for name in names)
+
+
+def _rescaled(name: str, signal: Signal, low: float, high: float) -> np.ndarray:
+    if not isinstance(signal.values, np.ndarray):
+        raise InputError(f"ranges: the pictures of {name} cannot be rescaled")
+    return ((signal.values.astype(float) - low) * (2 / (high - low)) - 1).astype(np.float32)
 
 
 def _width(signal: Signal) -> int:

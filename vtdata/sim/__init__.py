@@ -19,6 +19,7 @@ from vtdata.sim.tasks.lift import Lift
 from vtdata.sim.tasks.peg import Peg
 from vtdata.sim.tasks.plug import Plug
 from vtdata.sim.tasks.push import Push
+from vtdata.sim.tasks.pusht import PushT
 from vtdata.sim.tasks.shadow import Block, Egg, Pen
 from vtdata.sim.tasks.spin import Spin
 from vtdata.sim.tasks.two_arm_lift import TwoArmLift
@@ -42,6 +43,7 @@ __all__ = [
     "Pen",
     "Plug",
     "Push",
+    "PushT",
     "RandomWalk",
     "Robosuite",
     "Spin",
@@ -70,6 +72,7 @@ TASKS: dict[str, TaskFactory] = {
     "spin": Spin,
     "chip": Chip,
     "wipe": Wipe,
+    "pusht": PushT,
     "plug": Plug,
     "assembly": Assembly,
 }

@@ -1,0 +1,2 @@
+class_path: vtdata.sim.PushT
+init_args: {max_steps: 300}
