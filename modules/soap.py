@@ -53,12 +53,12 @@ class SOAP(torch.optim.Adam):
         state["mean"].lerp_(gradient, 1 - MOMENTUM)
         device = gradient.device.type
         with torch.autocast(device, torch.bfloat16, has_bf16(device), cache_enabled=False):
-            bases = [self._basis(state, gradient, side, step) for side in (0, 1)]
-            gradient, mean = rotate(torch.stack([gradient, state["mean"]]), *bases)
+            left, right = (self._basis(state, gradient, side, step) for side in (0, 1))
+            gradient, mean = rotate(torch.stack([gradient, state["mean"]]), left, right)
             state["variance"].lerp_(gradient.square(), 1 - VARIANCE_DECAY)
             spread = (state["variance"] / (1 - VARIANCE_DECAY**step)).sqrt_().add_(1e-7)
             gain = min(1, step / WARM_UP) / (1 - MOMENTUM**step)
-            return rotate(mean.mul_(gain).div_(spread), *bases, back=True)
+            return rotate(mean.mul_(gain).div_(spread), left, right, back=True)
 
     def _basis(
         self, state: dict[str, Any], gradient: Tensor, side: int, step: int

@@ -1,7 +1,7 @@
 """Losses that shape an encoder beside the reinforcement learning."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,9 +31,9 @@ class Minibatch(NamedTuple):
     step: Tensor
     updates: Tensor
 
-    def first(self, count: int | None) -> Self:
+    def first(self, count: int | None) -> "Minibatch":
         inputs = {name: x[:count] for name, x in self.inputs.items()}
-        return self._make((inputs, *(x[:count] for x in self[1:-1]), self.updates))
+        return Minibatch._make((inputs, *(x[:count] for x in self[1:-1]), self.updates))
 
 
 class Auxiliary(nn.Module):

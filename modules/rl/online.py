@@ -111,7 +111,8 @@ class OnlineLearner(Learner):
     def setup(self, stage: str) -> None:
         self.require_devices(self.trainer.world_size)
         self.trainer.fit_loop.max_epochs = 1
-        self.trainer.log_every_n_steps = math.ceil(self.trainer.log_every_n_steps / self.rollout)
+        trainer: Any = self.trainer
+        trainer.log_every_n_steps = math.ceil(trainer.log_every_n_steps / self.rollout)
 
     def progress(self) -> tuple[int, int, str]:
         return self.collected, self.env_steps, "env_steps"

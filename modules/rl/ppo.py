@@ -1,7 +1,6 @@
 """Proximal Policy Optimization (Schulman et al., 2017), training its encoder as it goes."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
@@ -10,19 +9,18 @@ import numpy as np
 import torch
 from tensordict import TensorDictBase
 from torch import Tensor, nn
-from torchrl.objectives.value.functional import generalized_advantage_estimate
 
-from modules.acceleration import compiled, compute_dtype
+from modules.acceleration import compiled
 from modules.nn.bridges import BridgeFactory, Concatenation
 from modules.nn.cnn import CNNEncoder
 from modules.nn.encoder import EncoderFactory
 from modules.part import Part
 from modules.rl.auxiliary import AuxiliaryFactory, Minibatch
 from modules.rl.critic import RewardRank, StateValue
-from modules.rl.frames import START, Frames
 from modules.rl.online import OnlineLearner
 from modules.rl.policy import ClippedActor, Policy
 from modules.rl.returns import RewardScale, compress
+from modules.rl.rollout import Rollout
 from modules.soap import SOAP
 from vtdata.errors import require, require_positive
 from vtdata.sim.task import TaskFactory
@@ -130,13 +128,14 @@ class PPO(OnlineLearner):
         schema = self.observe(sensors, frames)
         self.encoder = encoder(schema.sensors, self.task.window)
         streams, width = self.encoder.layout()
-        self.actor = ClippedActor(bridge(streams, width), *schema["action"].shape, hidden, noise)
+        (actions,) = schema["action"].shape
+        self.actor = ClippedActor(bridge(streams, width), actions, hidden, noise)
         self.actor.log_std.requires_grad_(final_noise is None)
         self.critic = StateValue(bridge(streams, width), hidden, critic_rewards)
-        self.rank_weight = rank_weight
+        self.critic_rewards, self.rank_weight = critic_rewards, rank_weight
         self.rank = RewardRank(bridge(streams, width), hidden) if rank_weight else None
-        self._recent = torch.zeros(num_envs, critic_rewards)
-        self.auxiliary = nn.ModuleList(make(self.encoder, schema) for make in auxiliary or ())
+        self.extras = [make(self.encoder, schema) for make in auxiliary or ()]
+        self.auxiliary = nn.ModuleList(self.extras)
         self.policy = Policy(schema, self.encoder, self.actor, repeat=repeat)
         self.reward_scale = RewardScale(num_envs, gamma, max_reward)
 
@@ -159,50 +158,34 @@ class PPO(OnlineLearner):
         if self.rank is not None:
             terms["rank_error"] = self.rank(tokens.values, targets["recent"][:, -1])
             loss = loss + self.rank_weight * terms["rank_error"]
-        for auxiliary in self.auxiliary:
+        for auxiliary in self.extras:
             terms |= (own := auxiliary(batch, tokens))
-            loss = loss + auxiliary.weight * sum(own.values())
+            loss = loss + auxiliary.weight * torch.stack(list(own.values())).sum()
         return {name: x.detach() for name, x in terms.items()} | {"loss": loss}
 
     def act(self, observation: TensorDictBase) -> TensorDictBase:
-        counts = np.array([self.task.steps // self.task.repeat, self.task.episodes])
-        step, episode = torch.from_numpy(counts).to(self.device)
-        self._rows = self.frames.add(observation, self._rows.where(step > 0, START))
-        tokens = self.encoder.encode(self.frames[self._rows]).values
-        self._recent = recent = self._recent.to(self.device) * (step > 0)[:, None]
+        inputs, recent = self.steps.observe(observation)
+        tokens = self.encoder.encode(inputs).values
         mean = self.actor.mean(tokens)
         action = mean + self.actor.log_std.exp() * torch.randn_like(mean)
-        self._choice = {"row": self._rows, "step": step, "episode": episode, "action": action}
-        self._choice |= {
-            "log_prob": self.actor.log_prob(mean, action),
-            "recent": recent,
-            "value": self.critic(tokens, recent),
-        }
+        self.steps.choose(action, self.actor.log_prob(mean, action), self.critic(tokens, recent))
         return observation.set("action", action.clamp(-1, 1).cpu())
 
     @torch.no_grad()
     def remember(self, step: TensorDictBase) -> None:
-        after = step["next"]
-        self._note(**{name: after[name][:, 0] for name in ("reward", "terminated", "done")})
-        self._recent = torch.cat([self._recent, after["reward"].to(self.device)], dim=1)[:, 1:]
-        # These episodes go on, but not in this rollout, so no later step gives their value.
-        cut = after["truncated"][:, 0] | (len(self._notes["reward"]) == self.rollout)
-        last_value = torch.zeros(len(cut), device=self.device)
-        if cut.any():
-            last_value[cut] = self.critic(self.encoder(after[cut]).values, self._recent[cut])
-        self._note(**self._choice, cut=cut, last_value=last_value)
+        self.steps.add(step["next"], lambda x, recent: self.critic(self.encoder(x).values, recent))
 
     def learn(self) -> dict[str, Tensor]:
-        steps, logs = self.finish_rollout(), []
+        steps, logs = self.steps.finish(self.reward_scale, self.gamma, self.gae_lambda), []
         if self.robust:
             steps["advantage"] = compress(steps["advantage"])
         for _ in range(self.epochs):
             for chosen in torch.randperm(len(steps["row"])).split(self.batch_size):
                 some = {name: x[chosen] for name, x in steps.items()}
                 batch = Minibatch(
-                    self.frames[some["row"]],
-                    *(some[name] for name in Minibatch._fields[1:-1]),
-                    torch.tensor(self.updates, device=self.device),
+                    inputs=self.steps.frames[some["row"]],
+                    updates=torch.tensor(self.updates, device=self.device),
+                    **{name: some[name] for name in ("action", "reward", "episode", "step")},
                 )
                 losses = self._losses(batch, {name: some[name] for name in TARGETS})
                 self.descend(losses.pop("loss"), self.max_grad_norm)
@@ -211,19 +194,6 @@ class PPO(OnlineLearner):
         self._follow_schedules()
         return {name: torch.stack([x[name] for x in logs]).mean() for name in logs[0]}
 
-    def finish_rollout(self) -> dict[str, Tensor]:
-        """The rollout's steps, flat, with their advantages and the critic's targets."""
-        steps = {name: torch.stack(x, dim=1).to(self.device) for name, x in self._notes.items()}
-        self._notes.clear()
-        steps["reward"] = self.reward_scale(steps["reward"], steps["done"])
-        steps["next_value"] = steps["last_value"].where(steps["cut"], steps["value"].roll(-1, 1))
-        given = (
-            steps[x][..., None] for x in ("value", "next_value", "reward", "done", "terminated")
-        )
-        estimates = generalized_advantage_estimate(self.gamma, self.gae_lambda, *given)
-        steps["advantage"], steps["target"] = (x[..., 0] for x in estimates)
-        return {name: x.flatten(0, 1) for name, x in steps.items()}
-
     def _follow_schedules(self) -> None:
         left = 1 - self.collected / self.env_steps
         (group,) = self.trainer.optimizers[0].param_groups
@@ -231,10 +201,6 @@ class PPO(OnlineLearner):
         if self.final_noise is not None:
             noise = self.final_noise * (self.noise / self.final_noise) ** left
             self.actor.log_std.fill_(math.log(noise))
-
-    def _note(self, **columns: Tensor) -> None:
-        for name, x in columns.items():
-            self._notes[name].append(x)
 
     def parts(self) -> dict[str, Part]:
         return {"encoder": self.encoder, "policy": self.policy}
@@ -250,13 +216,8 @@ class PPO(OnlineLearner):
         self._losses = compiled(self.losses, self.use_compile, pays=left >= 50_000)
         if not self.collected:
             self.encoder.normaliser.fit(self.survey(self.encoder.schema))
-        depth, envs = max(self.task.window.history.values(), default=1), self.task.num_envs
         with self.trainer.precision_plugin.forward_context():
-            dtype = compute_dtype(self.device.type)
-        rate = self.task.schema["action"].rate
-        self.frames = Frames(self.encoder, rate, (self.rollout + depth) * envs, dtype)
-        self._rows = torch.full((envs,), START, device=self.device)
-        self._notes: dict[str, list[Tensor]] = defaultdict(list)
+            self.steps = Rollout(self.task, self.encoder, self.rollout, self.critic_rewards)
         super().on_train_start()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -274,6 +235,6 @@ class PPO(OnlineLearner):
         inputs = self.encoder.normalise({name: x[::every] for name, x in readings.items()})
         return {
             caption: tiles
-            for auxiliary in self.auxiliary
+            for auxiliary in self.extras
             for caption, tiles in auxiliary.pictures(inputs).items()
         }

@@ -86,8 +86,9 @@ def test_advantages_equal_a_plain_loop_and_bootstrap_from_the_true_last_observat
             super().remember(step)
 
         @torch.no_grad()
-        def finish_rollout(self):
-            steps, live = super().finish_rollout(), torch.stack(self.seen[-8:], 1).reshape(-1)
+        def learn(self):
+            steps = self.steps.finish(self.reward_scale, 0.9, 0.5)
+            live = torch.stack(self.seen[-8:], 1).reshape(-1)
             reward = live["next", "reward"]
             assert not steps["recent"][steps["step"] == 0].any()
             later = (steps["step"] > 0) & (torch.arange(32) % 8 > 0)
@@ -101,15 +102,15 @@ def test_advantages_equal_a_plain_loop_and_bootstrap_from_the_true_last_observat
                 error[t] += 0.9 * 0.5 * error[t + 1] * (t % 8 < 7 and not ends["done"][t])
             torch.testing.assert_close(steps["advantage"], error)
             torch.testing.assert_close(steps["target"], error + value)
-            torch.testing.assert_close(self.frames[steps["row"]], self.encoder.normalise(live))
+            torch.testing.assert_close(
+                self.steps.frames[steps["row"]], self.encoder.normalise(live)
+            )
             assert torch.equal(steps["action"].clamp(-1, 1), live["action"])
             assert torch.equal(steps["episode"].float(), live["clock"][:, -1, 0])
             self.checked += 1
-            return steps
+            return {}
 
-    model = Watched(
-        Guess, SMALL, frames=3, env_steps=96, gamma=0.9, gae_lambda=0.5, critic_rewards=1, **QUICK
-    )
+    model = Watched(Guess, SMALL, frames=3, env_steps=96, critic_rewards=1, **QUICK)
     trainer().fit(model)
     assert model.checked == 3
 

@@ -30,7 +30,7 @@ def race_steps(
             step = task_stepper(vtdata.sim.make(name, num_envs, **options))
             case = f"{label} num_envs={num_envs}".lstrip()
             for peer, peer_step in peers.items():
-                ours, theirs = race_calls(step, peer_step, SECONDS / len(peers))
+                ours, theirs = race_calls(step, peer_step, seconds=SECONDS / len(peers))
                 yield Result(case, "steps/s", num_envs * ours, peer, theirs, note)
     finally:
         torch.set_num_threads(threads)

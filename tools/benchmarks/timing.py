@@ -63,7 +63,7 @@ class Race:
 
 
 def race_calls(
-    ours: Callable[[], Any], peer: Callable[[], Any], seconds: float = SECONDS
+    ours: Callable[[], Any], peer: Callable[[], Any], *, seconds: float = SECONDS
 ) -> tuple[float, float]:
     race = Race(peer, seconds=seconds)
     while not race.lap():
