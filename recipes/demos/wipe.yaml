@@ -1,2 +1,2 @@
-episodes: 300
-updates: 6_000
+episodes: 1_000
+updates: 7_000
