@@ -9,15 +9,15 @@ epochs: 6
 batch_size: 256
 hidden: [128, 128]
 clip: 0.25
-noise: 0.35
-final_noise: 0.04
+noise: 0.45
+final_noise: 0.06
 gamma: 0.8
-gae_lambda: 0.4
+gae_lambda: 0.3
 max_reward: 0        # success is prize enough, as it ends the costs
 robust: true
 critic_rewards: 2
 value_weight: 3
-rank_weight: 30
+rank_weight: 20
 optimizer: soap
 lr: 1e-3
 schedule: linear
