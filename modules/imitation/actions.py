@@ -29,7 +29,7 @@ class Actions(Part):
         super().__init__()
         action = schema["action"]
         require(len(action.shape) == 1, f"an action must be a vector, not of shape {action.shape}")
-        self.schema, self.size, self.to = schema, action.shape[0], to
+        self.schema, self.size, self._sensor = schema, action.shape[0], to
         self.scale = Standardise(self.size)
         if relative:
             schema.select([to])
@@ -41,7 +41,7 @@ class Actions(Part):
         """What each observation's chunk is relative to, `(B, A)`."""
         origin = self.scale.mean.new_zeros(len(next(iter(readings.values()))), self.size)
         if self._ours:
-            origin[:, self._ours] = self.latest(readings, self.to)[:, self._theirs]
+            origin[:, self._ours] = self.latest(readings, self._sensor)[:, self._theirs]
         return origin
 
     def offsets(self, chunks: Tensor, origin: Tensor) -> Tensor:
