@@ -73,9 +73,9 @@ class StateValue(nn.Module):
         return self.mlp(torch.cat([self.bridge(tokens), level, phase.sin(), phase.cos()], 1))[:, 0]
 
 
-def ranks(x: Tensor) -> Tensor:
-    """Each value's place among `(B,)`, with mean 0 and spread about 1. Equals share a place."""
-    return (x[:, None] - x).sign().mean(1) * 3**0.5
+def ranks(x: Tensor, shares: Tensor) -> Tensor:
+    """Each value's place among `(B,)` that count by `shares`, with mean 0 and spread about 1."""
+    return ((x[:, None] - x).sign() * shares).sum(1) * 3**0.5
 
 
 class RewardRank(nn.Module):
@@ -89,6 +89,10 @@ class RewardRank(nn.Module):
         super().__init__()
         self.bridge, self.mlp = bridge, mlp(bridge.features, hidden, 1)
 
-    def forward(self, tokens: Tensor, reward: Tensor) -> Tensor:
-        guess = self.mlp(self.bridge(tokens))[:, 0]
-        return nn.functional.smooth_l1_loss(guess, ranks(reward), beta=0.3)
+    def forward(self, tokens: Tensor, reward: Tensor, rewarded: Tensor) -> Tensor:
+        """`rewarded` is false for an episode's first observation, which follows no reward."""
+        guess, shares = self.mlp(self.bridge(tokens))[:, 0], rewarded / rewarded.sum().clamp(min=1)
+        errors = nn.functional.smooth_l1_loss(
+            guess, ranks(reward, shares), reduction="none", beta=0.3
+        )
+        return (errors * shares).sum()

@@ -110,6 +110,10 @@ class OnlineLearner(Learner):
 
     def setup(self, stage: str) -> None:
         self.require_devices(self.trainer.world_size)
+        require(
+            self.trainer.precision != "16-mixed",
+            "online learning does not scale its losses, as 16-mixed needs; use bf16-mixed or 32",
+        )
         self.trainer.fit_loop.max_epochs = 1
         trainer: Any = self.trainer
         trainer.log_every_n_steps = math.ceil(trainer.log_every_n_steps / self.rollout)

@@ -156,7 +156,7 @@ class PPO(OnlineLearner):
         loss = terms["actor_loss"] + self.value_weight * terms["critic_loss"]
         loss = loss - self.entropy_weight * self.actor.log_std.sum()  # entropy, less a constant
         if self.rank is not None:
-            terms["rank_error"] = self.rank(tokens.values, targets["recent"][:, -1])
+            terms["rank_error"] = self.rank(tokens.values, targets["recent"][:, -1], batch.step > 0)
             loss = loss + self.rank_weight * terms["rank_error"]
         for auxiliary in self.extras:
             terms |= (own := auxiliary(batch, tokens))
@@ -206,7 +206,13 @@ class PPO(OnlineLearner):
         return {"encoder": self.encoder, "policy": self.policy}
 
     def networks(self) -> dict[str, nn.Module]:
-        return {name: getattr(self, name) for name in ("encoder", "auxiliary", "actor", "critic")}
+        heads = nn.ModuleList([self.auxiliary, *([self.rank] if self.rank else [])])
+        return {
+            "encoder": self.encoder,
+            "auxiliary": heads,
+            "actor": self.actor,
+            "critic": self.critic,
+        }
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self._optimizer(self.parameters(), self.lr, eps=1e-5)

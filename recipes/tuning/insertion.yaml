@@ -2,7 +2,7 @@
 # PPO's settings for learning insertion in minutes on a CPU. docs/vitas.md gives the reasons.
 frames: 2
 repeat: 10           # an action every 60 ms; env_steps counts the task's own, of 6 ms
-env_steps: 1_000_000
+env_steps: 990_000   # under a million with the survey that sets the normaliser
 episode_steps: 150   # half of a test episode, so that it meets more holes
 rollout: 32
 epochs: 6

@@ -10,7 +10,7 @@ from toys import Guess
 import modules
 from modules.nn import CNNEncoder, Pooling, UnifiedEncoder
 from modules.rl import PPO, Auxiliary, ClippedActor
-from modules.rl.critic import ranks
+from modules.rl.critic import RewardRank, ranks
 from modules.rl.frames import START, Frames
 from modules.rl.ppo import clipped_surrogate
 from modules.rl.returns import RewardScale, compress
@@ -147,7 +147,15 @@ def test_an_auxiliary_loss_trains_the_encoder_and_stays_out_of_the_policy(traine
 
 
 def test_ranks_are_centred_and_equal_rewards_share_one():
-    assert (ranks(torch.tensor([5.0, -100, 5, 6])) / 3**0.5).tolist() == [0, -0.75, 0, 0.75]
+    assert (ranks(torch.tensor([5.0, -100, 5, 6]), 0.25) / 3**0.5).tolist() == [0, -0.75, 0, 0.75]
+
+
+def test_first_observations_are_not_ranked():
+    head, tokens, reward = RewardRank(Pooling(["x"], 4), [8]), torch.randn(9, 1, 4), torch.randn(9)
+    rewarded = torch.arange(9) >= 3
+    torch.testing.assert_close(
+        head(tokens, reward, rewarded), head(tokens[3:], reward[3:], rewarded[3:])
+    )
 
 
 def test_the_rank_head_teaches_the_encoder_the_last_reward(trainer):
@@ -173,6 +181,7 @@ def test_schedules_run_out_with_the_budget_which_counts_held_steps(trainer):
 def test_a_resumed_fit_keeps_its_counters_and_statistics(trainer, tmp_path):
     first = PPO(Guess, SMALL, env_steps=64, **QUICK)
     (fit := trainer()).fit(first)
+    first.encoder.normaliser.scales[0].mean += 1  # which a second survey would undo
     fit.save_checkpoint(tmp_path / "last.ckpt")
     second = PPO(Guess, SMALL, env_steps=160, **QUICK)
     trainer().fit(second, ckpt_path=tmp_path / "last.ckpt")
