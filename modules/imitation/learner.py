@@ -27,7 +27,7 @@ class DiffusionLearner(OfflineLearner):
     episode's end, an absolute action is learned as held, and a delta is left out of the loss.
 
     Args:
-        encoder: Any encoder.
+        encoder: Any encoder. By default, a `CNNEncoder`.
         diffusion: The U-Net and its schedule.
         actions: How actions are normalised, and which are relative.
         context: The size of the vector that the tokens are mapped to.
@@ -40,7 +40,7 @@ class DiffusionLearner(OfflineLearner):
 
     def __init__(
         self,
-        encoder: EncoderFactory = CNNEncoder,
+        encoder: EncoderFactory | None = None,
         diffusion: DiffusionFactory = Diffusion,
         actions: ActionsFactory = Actions,
         context: int = 128,
@@ -56,7 +56,8 @@ class DiffusionLearner(OfflineLearner):
         require_positive(**{f"the noise of {name}": x for name, x in self.noise.items()})
         require(shift >= 0, f"shift must not be negative, but is {shift}")
         require(0 <= ema < 1, f"ema must be at least 0 and below 1, not {ema}")
-        self.make_encoder, self.make_diffusion, self.make_actions = encoder, diffusion, actions
+        self.make_encoder = encoder or CNNEncoder
+        self.make_diffusion, self.make_actions = diffusion, actions
         self.context, self.execute, self.shift, self.ema = context, execute, shift, ema
 
     def build(self, sensors: Schema, window: Window, sample: TensorDictBase) -> None:

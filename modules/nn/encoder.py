@@ -86,4 +86,8 @@ class Encoder(Part):
 
 
 EncoderFactory = Callable[[Schema, Window], Encoder]
-"""An encoder's class, or in YAML its `class_path` and its other arguments."""
+"""An encoder's class, or in YAML its `class_path` and its other arguments.
+
+Let such an argument default to None: jsonargparse would hand a default class's own defaults on to
+any other class with arguments of the same names.
+"""

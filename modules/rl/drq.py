@@ -28,7 +28,7 @@ class DrQ(OnlineLearner):
 
     Args:
         task: The task to learn.
-        encoder: Built from the task's schema.
+        encoder: Built from the task's schema. By default, a `CNNEncoder`.
         sensors: Those to learn from. By default, all.
         frames: How many of each one's latest readings are stacked.
         repeat: For how many of the task's steps each action is held.
@@ -62,7 +62,7 @@ class DrQ(OnlineLearner):
     def __init__(
         self,
         task: TaskFactory,
-        encoder: EncoderFactory = CNNEncoder,
+        encoder: EncoderFactory | None = None,
         sensors: list[str] | None = None,
         frames: int = 3,
         repeat: int = 1,
@@ -104,7 +104,7 @@ class DrQ(OnlineLearner):
         self._saved: dict[str, Any] = {}
 
         schema = self.observe(sensors, frames)
-        self.encoder = encoder(schema.sensors, self.task.window)
+        self.encoder = (encoder or CNNEncoder)(schema.sensors, self.task.window)
         layout, (actions,) = self.encoder.layout(), schema["action"].shape
         self.actor = NoisyActor(bridge(*layout), actions, hidden)
         self.critic = Critic(bridge(*layout), actions, hidden, norm=False)

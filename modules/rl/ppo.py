@@ -39,7 +39,7 @@ class PPO(OnlineLearner):
 
     Args:
         task: The task to learn.
-        encoder: Built from the task's schema.
+        encoder: Built from the task's schema. By default, a `CNNEncoder`.
         auxiliary: Further losses on the encoder.
         sensors: Those to learn from. By default, all.
         frames: How many of each one's latest readings are stacked.
@@ -74,7 +74,7 @@ class PPO(OnlineLearner):
     def __init__(
         self,
         task: TaskFactory,
-        encoder: EncoderFactory = CNNEncoder,
+        encoder: EncoderFactory | None = None,
         auxiliary: list[AuxiliaryFactory] | None = None,
         sensors: list[str] | None = None,
         frames: int = 1,
@@ -126,7 +126,7 @@ class PPO(OnlineLearner):
         self.extendable, self.updates = schedule == "constant" and final_noise is None, 0
 
         schema = self.observe(sensors, frames)
-        self.encoder = encoder(schema.sensors, self.task.window)
+        self.encoder = (encoder or CNNEncoder)(schema.sensors, self.task.window)
         streams, width = self.encoder.layout()
         (actions,) = schema["action"].shape
         self.actor = ClippedActor(bridge(streams, width), actions, hidden, noise)

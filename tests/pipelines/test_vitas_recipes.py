@@ -7,6 +7,7 @@ import vtdata
 from pipelines.pictures import pictures_in
 from pipelines.plan import plan
 from pipelines.recipe import load_recipe
+from pipelines.stages.fit import Fit
 
 TASKS = ["insertion", "pen", "block", "egg", "door", "lift", "two_arm_lift", "catch", "spin"]
 
@@ -62,3 +63,9 @@ def test_a_scale_may_choose_from_a_group_unless_the_user_does():
     assert first_layer() == [32, 4, 4, 0]
     assert first_layer("scale=paper") == [32, 3, 2, 0]
     assert first_layer("scale=paper", "cnn=stem") == [32, 4, 2, 1]
+
+
+def test_an_encoder_keeps_its_own_defaults():
+    body = load_recipe("vitas_insertion", ["encoder=vtt"]).stages["ppo"]["fit"]
+    encoder = Fit.parse(body, "ppo").model.init_args.encoder.init_args
+    assert not encoder.image_layers and not encoder.touch_layers  # linear patches, and no CNN
