@@ -64,8 +64,8 @@ class Acting(Part):
         return {}
 
     def batched(self, readings: Readings) -> tuple[Readings, bool]:
-        """The encoder's readings as a batch, and whether they were one observation."""
-        shapes = self.encoder.shapes
+        """The readings for the encoder as a batch, and whether they were one observation."""
+        shapes = {name: x for name, x in self.encoder.shapes.items() if name in self.schema}
         missing = [name for name in shapes if name not in readings.keys()]  # noqa: SIM118
         require(not missing, f"the readings lack {', '.join(missing)}")
         single = all(readings[name].shape == shape for name, shape in shapes.items())
