@@ -152,8 +152,8 @@ class UNet(nn.Module):
     def forward(self, x: Tensor, film: Tensor) -> Tensor:
         films, skips = iter(film.unsqueeze(1).split_with_sizes(self._sizes, dim=2)), []
 
-        def through(blocks: nn.ModuleList, x: Tensor) -> Tensor:
-            for block in blocks:
+        def through(blocks: nn.Module, x: Tensor) -> Tensor:
+            for block in blocks.children():
                 x = block(x, films)
             return x
 

@@ -42,7 +42,7 @@ class Corrector(Part):
         self.schema, self.execute, self.sees_master = schema, execute, sees_master
         self.stride, self.kernel, self.width = stride, span * stride, width
         self.normaliser = Normaliser(sensors)
-        self.convolution = nn.Conv1d(*stream.shape, width, self.kernel, stride)
+        self.convolution = nn.Conv1d(stream.shape[0], width, self.kernel, stride)
         self.gru = nn.GRU(width + sees_master * (size + execute), width, batch_first=True)
         self.head = mlp(width, [width], size)
         for x in self.head[-1].parameters():  # it starts as the master alone
