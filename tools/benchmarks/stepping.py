@@ -6,9 +6,10 @@ from typing import Any
 import torch
 
 import vtdata.sim
-from benchmarks.timing import SECONDS, Result, race_calls
+from benchmarks.timing import Result, race_calls
 
 Step = Callable[[], Any]
+SECONDS = 3.0  # for each side: there are many cases
 
 
 def race_steps(
@@ -30,7 +31,7 @@ def race_steps(
             step = task_stepper(vtdata.sim.make(name, num_envs, **options))
             case = f"{label} num_envs={num_envs}".lstrip()
             for peer, peer_step in peers.items():
-                ours, theirs = race_calls(step, peer_step, seconds=SECONDS / len(peers))
+                ours, theirs = race_calls(step, peer_step, seconds=SECONDS)
                 yield Result(case, "steps/s", num_envs * ours, peer, theirs, note)
     finally:
         torch.set_num_threads(threads)
