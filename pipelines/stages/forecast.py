@@ -46,9 +46,8 @@ class Forecast(Stage):
                 "persistence_error": encoder.normalise(batch),
             }
             for name, truth in encoder.normalise(batch["next"]).items():
-                latest = np.s_[:, -1] if encoder.window.axis(name) else np.s_[:]
                 for measure, guess in guesses.items():
-                    error = (guess[name][latest] - truth[latest]).square().mean()
+                    error = encoder.latest(name, guess[name] - truth).square().mean()
                     sums[measure][name] += float(error) * len(batch) / len(steps)
         overall = {measure: float(np.mean(list(x.values()))) for measure, x in sums.items()}
         each = {
